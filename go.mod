@@ -1,28 +1,28 @@
 module github.com/loupe/loupe
 
-go 1.26.0
+go 1.27.0
 
 require (
 	codeberg.org/sbinet/npyio v0.14.0
 	github.com/alecthomas/kong v1.17.0
-	go.starlark.net v0.0.0-20260908191801-89a6a09411d5
-	golang.org/x/exp v0.0.0-20261121134650-e1094eeca1b5
-	golang.org/x/sys v0.50.0
-	golang.org/x/term v0.48.0
-	golang.org/x/text v0.44.0
-	gonum.org/v1/gonum v0.17.0
+	go.starlark.net v0.0.0-20261021141710-4f4267fb140d
+	golang.org/x/exp v0.0.0-20261211212107-2c960c75c82f
+	golang.org/x/sys v0.51.0
+	golang.org/x/term v0.49.0
+	golang.org/x/text v0.45.0
+	gonum.org/v1/gonum v0.18.0
 	gonum.org/v1/plot v0.17.0
 	pgregory.net/rapid v1.3.0
 )
 
 require (
-	codeberg.org/go-fonts/liberation v0.5.0 // indirect
-	codeberg.org/go-latex/latex v0.2.0 // indirect
-	codeberg.org/go-pdf/fpdf v0.11.1 // indirect
-	git.sr.ht/~sbinet/gg v0.7.0 // indirect
+	codeberg.org/go-fonts/liberation v0.6.0 // indirect
+	codeberg.org/go-latex/latex v0.3.0 // indirect
+	codeberg.org/go-pdf/fpdf v0.12.0 // indirect
+	git.sr.ht/~sbinet/gg v0.8.0 // indirect
 	github.com/ajstarks/svgo v0.0.0-20211024235047-1546f124cd8b // indirect
 	github.com/golang/freetype v0.0.0-20170609003504-e2365dfdc4a0 // indirect
 	github.com/nlpodyssey/gopickle v0.3.0 // indirect
-	golang.org/x/image v0.30.0 // indirect
-	golang.org/x/tools v0.53.0 // indirect
+	golang.org/x/image v0.49.0 // indirect
+	golang.org/x/tools v0.54.0 // indirect
 )

@@ -125,7 +125,7 @@ type conditional struct {
 }
 
 func newConditional(h *header, form *belief.Form) *conditional {
-	return &conditional{linear: linear{header: h, form: form}}
+	return &conditional{header: h, form: form}
 }
 
 func (c *conditional) NoiseDim() int {

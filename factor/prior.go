@@ -76,7 +76,7 @@ func gaussianPrior(h *header, b belief.Belief, form *belief.Form) Factor {
 		return &struct {
 			conditional
 			source
-		}{conditional{linear: linear{header: h, form: form}}, source{b}}
+		}{conditional{header: h, form: form}, source{b}}
 	}
 	if isNormalised(b) {
 		if mean, cov, err := belief.Moments(b); err == nil {

@@ -29,7 +29,7 @@ type RatioFactor struct {
 // It must be observed: where it is not, the graph drops the factor. The evidence
 // is then only relative.
 func NewRatioFactor(r ratio.Ratio, dims ...int) *RatioFactor {
-	f := &RatioFactor{header: header{name: "ratio"}, ratio: r, data: -1}
+	f := &RatioFactor{name: "ratio", ratio: r, data: -1}
 	if isNil(r) {
 		f.err = errors.New("its ratio is nil")
 		return f

@@ -183,11 +183,11 @@ func (c *regression) Draw(dst, given [][]float64, rng *vec.Rand) {
 // push turns standard normal noise into draws, in place.
 func (c *regression) push(x, given [][]float64) {
 	f, all := c.form, slices.Concat(x, given)
-	for i := len(x) - 1; i >= 0; i-- {
-		vec.Affine(x[i], math.Sqrt(f.Cov[i*len(x)+i]), x[i], f.B[i])
+	for i, v := range slices.Backward(x) {
+		vec.Affine(v, math.Sqrt(f.Cov[i*len(x)+i]), v, f.B[i])
 		for j := i + 1; j < f.Dim; j++ {
 			if a := f.A[i*f.Dim+j]; a != 0 {
-				vec.AddScaled(x[i], x[i], -a, all[j])
+				vec.AddScaled(v, v, -a, all[j])
 			}
 		}
 	}

@@ -78,7 +78,7 @@ func drawingRun(ctx context.Context, n int, rng *vec.Rand) (*run, error) {
 	if n < 1 || n > maxParticles || rng == nil {
 		return nil, fmt.Errorf("drawing needs a source of randomness and 1 to %d draws, not %d", maxParticles, n)
 	}
-	return &run{settings: settings{particles: n}, ctx: ctx, rng: rng}, nil
+	return &run{particles: n, ctx: ctx, rng: rng}, nil
 }
 
 // tick reports progress now and then, and says whether to stop.

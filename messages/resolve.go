@@ -57,8 +57,7 @@ func Resolve(ctx context.Context, b belief.Belief, opts ...ResolveOption) (*Reso
 	}
 	r.include(b)
 	resolution, err := r.resolve(ctx)
-	var loose *smc.Unbounded
-	if errors.As(err, &loose) {
+	if loose, ok := errors.AsType[*smc.Unbounded](err); ok {
 		return nil, fmt.Errorf("%w: nothing in %s confines coordinate %d: multiply it by a prior", ErrImproper, describe(b), loose.Coord)
 	}
 	return resolution, err

@@ -53,7 +53,7 @@ func loadScript(ctx context.Context, path string, opts Options) (*Model, error) 
 		return nil, err
 	}
 	s := &script{
-		Model: Model{Graph: graph.New(), origin: origin{path: path, source: string(text)}}, Options: opts, path: path, limits: newSupervisor(opts.Memory),
+		Graph: graph.New(), origin: origin{path: path, source: string(text)}, Options: opts, path: path, limits: newSupervisor(opts.Memory),
 		declared: map[string]declaration{}, ratios: map[string]*ratio.Fitted{}, priors: map[string]factor.Factor{},
 		factors: map[string]factor.Factor{}, columns: map[string]starlark.Value{}, used: map[*Data]bool{},
 		frozen: map[*starlark.List]bool{}, tables: map[*starlark.List]knownTable{},

@@ -97,7 +97,7 @@ func FuzzReadUAI(f *testing.F) {
 // readSolution returns the numbers of a PR or MAR file.
 func readSolution(r io.Reader) (numbers []float64, err error) {
 	text, err := io.ReadAll(r)
-	for _, word := range strings.Fields(string(text)) {
+	for word := range strings.FieldsSeq(string(text)) {
 		if x, err := strconv.ParseFloat(word, 64); err == nil {
 			numbers = append(numbers, x)
 		}

@@ -74,7 +74,7 @@ func check(ctx context.Context, r Ratio, t *task, s *settings) (*Fitted, error) 
 	if err != nil {
 		return nil, err
 	}
-	c := &candidate{name: "checked", link: link{model: r}}
+	c := &candidate{name: "checked", model: r}
 	correction := ladder[len(ladder)-1]
 	for g, v := range correction.jackknife(correction.coefficients) {
 		// Alternate signs keep the variants centred on r.

@@ -9,6 +9,7 @@ import (
 	"io"
 	"log"
 	"os"
+	"strings"
 
 	"github.com/loupe/loupe/belief"
 	"github.com/loupe/loupe/factor"
@@ -72,11 +73,12 @@ func run(ctx context.Context, w io.Writer) ([]answer, error) {
 			return nil, err
 		}
 		answers = append(answers, a)
-		report := fmt.Sprintf("%s\n  power ~ N(%.2f, %.3f), F = %.2f ± %.2f\n", c.name, a.mean, a.variance, a.Value, a.SE)
+		var report strings.Builder
+		report.WriteString(fmt.Sprintf("%s\n  power ~ N(%.2f, %.3f), F = %.2f ± %.2f\n", c.name, a.mean, a.variance, a.Value, a.SE))
 		for _, t := range a.Terms {
-			report += fmt.Sprintf("  %-12s energy %5.2f  entropy %5.2f\n", t.Name, t.Energy, t.Entropy)
+			report.WriteString(fmt.Sprintf("  %-12s energy %5.2f  entropy %5.2f\n", t.Name, t.Energy, t.Entropy))
 		}
-		if _, err := io.WriteString(w, report); err != nil {
+		if _, err := io.WriteString(w, report.String()); err != nil {
 			return nil, err
 		}
 	}

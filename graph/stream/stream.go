@@ -39,7 +39,7 @@ func (m *Model) Start(t float64) (*Stream, error) {
 	}
 	w := m.worker()
 	defer w.release()
-	base := entry{reading: reading{time: t}}
+	base := entry{time: t}
 	var err error
 	if base.logZ, err = w.begin(&base.state); err != nil {
 		return nil, fmt.Errorf("the prior: %w", err)

@@ -38,7 +38,7 @@ func TestMovesKeepTheTarget(t *testing.T) {
 		newPart([]float64{-1, 1}, []float64{2, 0, 0, 1}),
 	}, []float64{3, 1}), [][]float64{{0, 1, 3}, {2, 0, -1}}}
 	for kind := range moves {
-		s := &sampler{Target: Target{Dim: 2}, ctx: t.Context(), workers: &sync.Pool{New: func() any { return &worker{model: standardNormal{}} }}}
+		s := &sampler{Dim: 2, ctx: t.Context(), workers: &sync.Pool{New: func() any { return &worker{model: standardNormal{}} }}}
 		if err := s.start(n); err != nil {
 			t.Fatal(err)
 		}

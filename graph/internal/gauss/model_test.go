@@ -36,7 +36,7 @@ func (l linear) Form() *belief.Form   { return l.form }
 
 func newModel(seed uint64) *model {
 	g := &problem.Graph{Offset: []int32{0}, Start: []int32{0}, Labels: names{}}
-	return &model{Part: problem.Part{Graph: g}, rng: rand.New(rand.NewPCG(seed, 0))}
+	return &model{Graph: g, rng: rand.New(rand.NewPCG(seed, 0))}
 }
 
 func (m *model) variable(dim int, observed bool) int32 {

@@ -3,6 +3,7 @@ package gauss
 import (
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/loupe/loupe/internal/fault"
 	"github.com/loupe/loupe/internal/sqrtinfo"
@@ -97,8 +98,8 @@ func (w *worker) read(r *run, c int32) {
 func (w *worker) step(sh *shape, c int32, b [][]float64) error {
 	g, top := &w.g, len(w.stack)
 	g.Next(sh.n)
-	for i := len(sh.children) - 1; i >= 0; i-- {
-		cols := sh.children[i]
+	for _, cols := range slices.Backward(sh.children) {
+
 		top -= sqrtinfo.PackedLen(len(cols))
 		g.AddPacked(w.stack[top:], cols)
 		if err := w.tick(stageUp, c, len(cols)*sh.n*sh.n); err != nil {

@@ -144,7 +144,7 @@ type model struct {
 }
 
 func (f *form) newModel(values []float64) *model {
-	m := &model{frame: frame{net: f.net, values: values}, form: f}
+	m := &model{net: f.net, values: values, form: f}
 	m.rows = func(dst [][]float64, v int32) [][]float64 { return append(dst, f.of(m.x, v)...) }
 	return m
 }

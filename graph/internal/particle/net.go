@@ -232,8 +232,8 @@ func (n *net) breadthFirst() []int32 {
 	// The nodes of variable v are a linked list through its edges.
 	type edge struct{ node, next int32 }
 	edges, head := make([]edge, 0, 2*len(n.nodes)), slices.Repeat([]int32{none}, len(n.vars))
-	for i := len(n.nodes) - 1; i >= 0; i-- {
-		for _, v := range n.nodes[i].ports {
+	for i, v := range slices.Backward(n.nodes) {
+		for _, v := range v.ports {
 			if v >= 0 {
 				edges = append(edges, edge{int32(i), head[v]})
 				head[v] = int32(len(edges) - 1)

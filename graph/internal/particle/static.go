@@ -63,8 +63,7 @@ func (s *static) sample(ctx context.Context, in *problem.Inputs) (*cloud, error)
 	s = s.steered(in)
 	first := s.attempts[0]
 	c, err := first.run(ctx, in, len(s.attempts) > 1)
-	var collapse *smc.Collapse
-	if errors.As(err, &collapse) {
+	if collapse, ok := errors.AsType[*smc.Collapse](err); ok {
 		c, err = s.retry(ctx, in, collapse)
 	}
 	if err != nil {

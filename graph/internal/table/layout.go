@@ -153,9 +153,9 @@ func (c *catalogue) rowOf(n int32, u use, values []float64) int32 {
 func appendOffsets(dst, dims, strides []int) []int {
 	start := len(dst)
 	dst = append(dst, 0)
-	for a := len(dims) - 1; a >= 0; a-- {
+	for a, dim := range slices.Backward(dims) {
 		n := len(dst) - start
-		dst = slices.Grow(dst, n*(dims[a]-1))[:start+n*dims[a]]
+		dst = slices.Grow(dst, n*(dim-1))[:start+n*dim]
 		later := dst[start+n:]
 		for i, offset := range dst[start:][:len(later)] {
 			later[i] = offset + strides[a]

@@ -26,7 +26,7 @@ func (numbered) VarName(v int32) string    { return "v" + strconv.Itoa(int(v)) }
 func (numbered) StateNames(int32) []string { return nil }
 
 func newModel(states ...int) *model {
-	m := &model{Graph: problem.Graph{Offset: []int32{0}, Start: []int32{0}, Labels: numbered{}}}
+	m := &model{Offset: []int32{0}, Start: []int32{0}, Labels: numbered{}}
 	for _, k := range states {
 		m.variable(k)
 	}

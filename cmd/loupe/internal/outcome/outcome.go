@@ -105,10 +105,8 @@ func (o *Outcome) Read(p *Posterior, v graph.Var) error {
 		return err
 	}
 	*p = Posterior{Var: v, numbers: numbers}
-	for _, x := range numbers {
-		if math.IsNaN(x) {
-			return fmt.Errorf("%w: variable %q: its posterior is not defined", graph.ErrDegenerate, v.Name())
-		}
+	if slices.ContainsFunc(numbers, math.IsNaN) {
+		return fmt.Errorf("%w: variable %q: its posterior is not defined", graph.ErrDegenerate, v.Name())
 	}
 	if o.MAP {
 		p.Mode, _ = o.Result.Mode(v) // a prediction has none

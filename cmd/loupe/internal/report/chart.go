@@ -78,7 +78,7 @@ func finite(points plotter.XYs) plotter.XYs {
 
 func (c chart) line(points plotter.XYs, ink color.NRGBA, width vg.Length, dashes ...vg.Length) {
 	if points = finite(points); len(points) > 0 {
-		c.Add(&plotter.Line{XYs: points, LineStyle: draw.LineStyle{Color: ink, Width: width, Dashes: dashes}})
+		c.Add(&plotter.Line{XYs: points, Color: ink, Width: width, Dashes: dashes})
 	}
 }
 
