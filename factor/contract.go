@@ -42,6 +42,15 @@ type Density interface {
 	LogDensity(dst []float64, x [][]float64)
 }
 
+// A Differentiable density gives its own derivatives. A factor that is written
+// as expressions needs none, and any other is differenced if it has none.
+type Differentiable interface {
+	Density
+	// Gradient sets logF as LogDensity does, and grad[d][i] to the derivative in
+	// coordinate d at point i. That of a discrete coordinate is ignored.
+	Gradient(logF []float64, grad, x [][]float64)
+}
+
 // A Separable density is a product of terms, each of which sees the ports only
 // through a few projections. Expectation propagation then integrates a logistic
 // regression on fifty coefficients one row at a time, in one dimension.

@@ -70,21 +70,26 @@ func (d domain) guard(e expr.Expr) expr.Expr {
 	if d.high < math.MaxFloat64 {
 		high = expr.Const(d.high)
 	}
-	return expr.Sqrt(within(e, low, high, d.whole))
+	return bounded(expr.Guard, e, low, high, d.whole)
 }
 
 // within returns 0 where low ≤ x ≤ high, and x is whole if it must be, and −∞
 // elsewhere. A nil bound is none.
 func within(x, low, high expr.Expr, whole bool) expr.Expr {
+	return bounded(expr.LogStep, x, low, high, whole)
+}
+
+// bounded returns the sum of test over differences that are not negative where x is within its bounds.
+func bounded(test func(expr.Expr) expr.Expr, x, low, high expr.Expr, whole bool) expr.Expr {
 	var inside expr.Expr = expr.Const(0)
 	if low != nil {
-		inside = expr.LogStep(expr.Sub(x, low))
+		inside = test(expr.Sub(x, low))
 	}
 	if high != nil {
-		inside = expr.Add(inside, expr.LogStep(expr.Sub(high, x)))
+		inside = expr.Add(inside, test(expr.Sub(high, x)))
 	}
 	if whole {
-		inside = expr.Add(inside, expr.LogStep(expr.Sub(expr.Floor(x), x)))
+		inside = expr.Add(inside, test(expr.Sub(expr.Floor(x), x)))
 	}
 	return inside
 }

@@ -28,12 +28,14 @@ func Generator(noiseDim int, g func(noise expr.Expr) expr.Expr) Factor {
 type generator struct {
 	*header
 	push     *expr.Program
+	output   expr.Expr
+	inputs   []expr.Input
 	noiseDim int
 }
 
 // generator returns the conditional that sets port 0 to y, a function of the inputs and the noise.
 func (r *recipe) generator(y expr.Expr, noiseDim int) *generator {
-	return &generator{r.header, r.compile(y, expr.Input{ID: noiseID, Dim: noiseDim}), noiseDim}
+	return &generator{r.header, r.compile(y, expr.Input{ID: noiseID, Dim: noiseDim}), y, r.allInputs(), noiseDim}
 }
 
 func (g *generator) NoiseDim() int                              { return g.noiseDim }

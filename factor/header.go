@@ -20,6 +20,8 @@ type header struct {
 
 	params, jumps []*expr.Param
 	rebind        func(expr.Values) (Factor, error)
+	// written is the formula of a linear or tabular factor whose numbers depend on parameters.
+	written *Formula
 }
 
 func (h *header) Name() string          { return h.name }
@@ -107,9 +109,19 @@ func (r *recipe) compile(e expr.Expr, more ...expr.Input) *expr.Program {
 }
 
 // logDensity prepares the sum of e's elements to run on port 0 and the inputs.
-func (r *recipe) logDensity(e expr.Expr) formula {
+func (r *recipe) logDensity(e expr.Expr) formula { return r.formula(e, r.allInputs()) }
+
+// allInputs returns an input for each port of a distribution.
+func (r *recipe) allInputs() []expr.Input {
 	p := r.ports[0]
-	return r.formula(e, append([]expr.Input{{ID: outID, Dim: p.Dim, States: p.States}}, r.inputs...))
+	return append([]expr.Input{{ID: outID, Dim: p.Dim, States: p.States}}, r.inputs...)
+}
+
+// record keeps the formula of a factor that is otherwise only numbers, if those depend on parameters.
+func (r *recipe) record(write func() Formula) {
+	if len(r.params) > 0 && r.written == nil {
+		r.written = new(write())
+	}
 }
 
 func (r *recipe) compileOn(e expr.Expr, inputs []expr.Input) *expr.Program {

@@ -44,6 +44,14 @@ func independentNormal(mean, given expr.Expr, what string, variance, sd, logVari
 	mean = spread(mean, dim)
 	return fromExprs("normal", &Port{Name: "out", Dim: dim}, []expr.Expr{mean, given}, func(r *recipe) (Factor, error) {
 		fixed := r.constant(variance, dim)
+		output := func() (y expr.Expr, rank int) {
+			noise, rank := noiseWhere(fixed, dim)
+			return expr.Add(mean, expr.Mul(sd, noise)), rank
+		}
+		logDensity := func() expr.Expr {
+			residual := expr.Sub(r.out(), mean)
+			return normalLogDensity(expr.Div(expr.Mul(residual, residual), variance), logVariance)
+		}
 		if fixed != nil {
 			if err := nonNegative.check(what, r.constant(given, 1)); err != nil {
 				return nil, err
@@ -52,11 +60,16 @@ func independentNormal(mean, given expr.Expr, what string, variance, sd, logVari
 				for i, v := range fixed {
 					form.Cov[i*dim+i] = v
 				}
+				r.record(func() Formula {
+					if y, rank := output(); rank < dim {
+						return generated(r.allInputs(), y, rank)
+					}
+					return Formula{Inputs: r.allInputs(), LogDensity: logDensity()}
+				})
 				return newConditional(r.header, form), nil
 			}
 		}
-		noise, rank := noiseWhere(fixed, dim)
-		y := expr.Add(mean, expr.Mul(sd, noise))
+		y, rank := output()
 		if sd == given {
 			y = expr.Add(y, nonNegative.guard(sd))
 		}
@@ -64,9 +77,7 @@ func independentNormal(mean, given expr.Expr, what string, variance, sd, logVari
 		if rank < dim {
 			return g, nil
 		}
-		residual := expr.Sub(r.out(), mean)
-		return &noisy{g, r.logDensity(normalLogDensity(expr.Div(expr.Mul(residual, residual), variance), logVariance)),
-			what == "precision" && r.isInput(expr.Stack(mean, given))}, nil
+		return &noisy{g, r.logDensity(logDensity()), what == "precision" && r.isInput(expr.Stack(mean, given))}, nil
 	})
 }
 
@@ -106,25 +117,47 @@ func NormalCov(mean, cov expr.Expr) Factor {
 		if fixed := r.constant(cov, 0); fixed != nil {
 			if form := r.affineForm(mean); form != nil {
 				copy(form.Cov, fixed)
+				r.record(func() Formula { return r.covFormula(mean, cov, fixed) })
 				return newConditional(r.header, form), nil
 			}
 			root, rank, err := rootOf(fixed, dim)
-			switch {
-			case err != nil:
+			if err != nil {
 				return nil, err
-			case rank == 0:
-				return r.generator(mean, 0), nil
-			case rank < dim:
-				return r.generator(expr.Add(mean, expr.MatVec(expr.Vector(root...), dim, expr.Arg(noiseID, rank))), rank), nil
+			}
+			if rank < dim {
+				return r.generator(withNoise(mean, root, rank), rank), nil
 			}
 		}
-		return r.correlatedNormal(mean, cov, dim), nil
+		y, logDensity := r.correlatedNormal(mean, cov, dim)
+		return &noisy{generator: r.generator(y, dim), formula: r.logDensity(logDensity)}, nil
 	})
+}
+
+// withNoise returns mean + root·noise, where root has rank columns.
+func withNoise(mean expr.Expr, root []float64, rank int) expr.Expr {
+	if rank == 0 {
+		return mean
+	}
+	return expr.Add(mean, expr.MatVec(expr.Vector(root...), mean.Dim(), expr.Arg(noiseID, rank)))
+}
+
+// covFormula writes out a normal whose covariance now has the value fixed. It
+// is empty if that is singular and depends on parameters.
+func (r *recipe) covFormula(mean, cov expr.Expr, fixed []float64) Formula {
+	root, rank, err := rootOf(fixed, mean.Dim())
+	switch {
+	case err == nil && rank == mean.Dim():
+		_, logDensity := r.correlatedNormal(mean, cov, rank)
+		return Formula{Inputs: r.allInputs(), LogDensity: logDensity}
+	case err == nil && len(expr.Params(cov)) == 0:
+		return generated(r.allInputs(), withNoise(mean, root, rank), rank)
+	}
+	return Formula{}
 }
 
 // correlatedNormal writes out Cholesky's factorisation cov = L·Lᵀ and the solve
 // z = L⁻¹(y − mean) as expressions. Whatever is constant in them folds away.
-func (r *recipe) correlatedNormal(mean, cov expr.Expr, dim int) Factor {
+func (r *recipe) correlatedNormal(mean, cov expr.Expr, dim int) (output, logDensity expr.Expr) {
 	at := func(i, j int) expr.Expr { return expr.Index(cov, i*dim+j) }
 	less := func(x expr.Expr, a, b []expr.Expr) expr.Expr { // x − a·b
 		if len(b) == 0 {
@@ -148,7 +181,7 @@ func (r *recipe) correlatedNormal(mean, cov expr.Expr, dim int) Factor {
 		e = append(e, expr.Index(noise, i))
 		y = append(y, expr.Dot(expr.Stack(l[i]...), expr.Stack(e...)))
 	}
-	return &noisy{generator: r.generator(expr.Add(mean, expr.Stack(y...)), dim), formula: r.logDensity(expr.Stack(terms...))}
+	return expr.Add(mean, expr.Stack(y...)), expr.Stack(terms...)
 }
 
 // affineForm returns the form of y = mean with no noise yet, or nil if the mean

@@ -72,7 +72,7 @@ func isNormalised(b belief.Belief) bool {
 }
 
 func gaussianPrior(h *header, b belief.Belief, form *belief.Form) Factor {
-	if isMomentForm(form) {
+	if isConditionalForm(form, form.Dim) {
 		return &struct {
 			conditional
 			source
@@ -80,7 +80,7 @@ func gaussianPrior(h *header, b belief.Belief, form *belief.Form) Factor {
 	}
 	if isNormalised(b) {
 		if mean, cov, err := belief.Moments(b); err == nil {
-			if g, err := belief.NewGaussian(mean, cov); err == nil && isMomentForm(g.Form()) {
+			if g, err := belief.NewGaussian(mean, cov); err == nil && isConditionalForm(g.Form(), g.Dim()) {
 				return gaussianPrior(h, b, g.Form())
 			}
 		}
@@ -91,14 +91,19 @@ func gaussianPrior(h *header, b belief.Belief, form *belief.Form) Factor {
 	}{linear{header: h, form: form}, source{b}}
 }
 
-// isMomentForm reports whether the form is N(x; B, Cov), with no more to it.
-func isMomentForm(f *belief.Form) bool {
-	for i, a := range f.A {
-		if diagonal := i%(f.Dim+1) == 0; diagonal && a != 1 || !diagonal && a != 0 {
-			return false
+// isConditionalForm reports whether the form is a normal distribution of its first dim coordinates, with no more to it.
+func isConditionalForm(f *belief.Form, dim int) bool {
+	if len(f.B) != dim || f.Tilt != nil || f.LogScale != 0 {
+		return false
+	}
+	for i := range dim {
+		for j, a := range f.A[i*f.Dim:][:dim] {
+			if i == j && a != 1 || i != j && a != 0 {
+				return false
+			}
 		}
 	}
-	return len(f.B) == f.Dim && f.Tilt == nil && f.LogScale == 0
+	return true
 }
 
 type source struct{ belief belief.Belief }

@@ -76,6 +76,7 @@ func Categorical(probs expr.Expr, given ...int) Factor {
 		if len(r.ports) < len(ports) { // the first call, before the header is shared
 			r.ports = ports
 		}
+		r.record(func() Formula { return rowsFormula(probs, ports) })
 		values, err := byColumn(r.constant(probs, 0), states)
 		return &conditionalTable{table{r.header, values}}, err
 	})

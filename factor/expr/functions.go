@@ -39,6 +39,7 @@ const (
 	opLogGamma
 	opLogPhi
 	opLogStep
+	opGuard
 	numOps
 )
 
@@ -68,6 +69,7 @@ var functions = [numOps]function{
 	opLogGamma: unary(special.LogGamma, nil),
 	opLogPhi:   unary(special.LogPhi, nil),
 	opLogStep:  unary(logStep, logStepSlice),
+	opGuard:    unary(func(x float64) float64 { return math.Sqrt(logStep(x)) }, func(dst, x []float64) { logStepSlice(dst, x); vec.Sqrt(dst, dst) }),
 }
 
 func unary(one func(float64) float64, slice func(dst, x []float64)) function {
@@ -153,6 +155,9 @@ func XLogY(x, y Expr) Expr { return elementwise(opXLogY, x, y) }
 
 // LogStep returns 0 where x ≥ 0, and −∞ where x < 0: the log of a constraint.
 func LogStep(x Expr) Expr { return elementwise(opLogStep, x) }
+
+// Guard returns 0 where x ≥ 0, and NaN elsewhere. Added to a log-density, it marks an argument that makes no sense.
+func Guard(x Expr) Expr { return elementwise(opGuard, x) }
 
 // Where returns x where the constraint c, a sum of [LogStep] terms, is 0, and
 // c elsewhere. So a log-density need not be defined outside its support.

@@ -84,7 +84,7 @@ func Params(es ...Expr) []*Param {
 func Jumps(es ...Expr) []*Param {
 	var steps []Expr
 	walk(func(n *node, _ int) {
-		if n.op == opLogStep || n.op == opFloor {
+		if n.op == opLogStep || n.op == opGuard || n.op == opFloor {
 			steps = append(steps, n)
 		}
 	}, es...)
