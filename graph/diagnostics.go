@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/loupe/loupe/belief"
 	"github.com/loupe/loupe/graph/internal/problem"
 )
 
@@ -46,8 +47,16 @@ type PartDiagnostics struct {
 	Iterations int       // sweeps, site updates or tempering stages
 	Trace      []float64 // by iteration: the estimated remaining error, or the ESS of particles
 
-	Particles    int     // 0 when the method has no weights
-	ESS, ParetoK float64 // the worst over all reweightings
+	Particles    int     // the number of draws; 0 when the method has none
+	ESS, ParetoK float64 // the worst over all reweightings; after chains, the least ESS of any mean
+
+	// Nesting says which variables were sampled, around which others that were eliminated.
+	Nesting string
+	Modes   int // the separate modes that the draws cover; 0 if none were looked for
+
+	Chains      int     // 0 unless the method is HMC
+	RHat        float64 // the greatest rank-normalised split R̂ of any sampled element
+	Divergences int     // the trajectories, among the draws, whose integration failed
 }
 
 // Diagnostics returns the run's diagnostics.
@@ -67,14 +76,16 @@ func (r *Result) Diagnostics() Diagnostics {
 	}
 	for i, solution := range r.solutions {
 		s, vars := solution.Summary(), l.Parts[i].Vars
-		use(l.parts[i].method)
+		method := r.methods[i]
+		use(method)
 		d.Exact, d.Converged = d.Exact && s.Exact, d.Converged && s.Converged
 		d.LogEvidenceSE = math.Hypot(d.LogEvidenceSE, s.LogZSE)
 		d.Warnings = append(d.Warnings, s.Warnings...)
 		d.Parts = append(d.Parts, PartDiagnostics{
-			Method: l.parts[i].method, First: Var{r.request.plan.graph, vars[0]}, Variables: len(vars), Converged: s.Converged,
-			Gaussian:   l.parts[i].method != Particles && (l.parts[i].method != Exact || l.Parts[i].Class == problem.Gaussian),
+			Method: method, First: Var{r.request.plan.graph, vars[0]}, Variables: len(vars), Converged: s.Converged,
+			Gaussian:   !method.samples() && (method != Exact || l.Parts[i].Class == problem.Gaussian),
 			Iterations: s.Iterations, Trace: slices.Clone(s.Trace), Particles: s.Particles, ESS: s.ESS, ParetoK: s.ParetoK,
+			Nesting: s.Nesting, Modes: s.Modes, Chains: s.Chains, RHat: s.RHat, Divergences: s.Divergences,
 		})
 	}
 	if len(r.solutions) == 0 {
@@ -88,6 +99,34 @@ func (r *Result) Diagnostics() Diagnostics {
 		use(Particles)
 	}
 	return d
+}
+
+// An Accuracy says how well draws give the moments of one variable.
+type Accuracy struct {
+	SE   []float64 // the Monte Carlo error of each element's mean, or of each state's probability
+	ESS  float64   // the least effective sample size among those
+	RHat float64   // their greatest rank-normalised split R̂; 0 without chains
+}
+
+// Accuracy returns the Monte Carlo errors of v, or false if its belief does not
+// rest on draws or its method does not know them.
+func (r *Result) Accuracy(v Var) (Accuracy, bool) {
+	if r.check(v) != nil {
+		return Accuracy{}, false
+	}
+	assessor, ok := r.solution(v).(problem.Assessor)
+	if !ok {
+		if s, ok := r.Belief(v).(*belief.Sample); ok {
+			return Accuracy{SE: s.MeanSE(), ESS: s.Diagnostics().ESS}, true
+		}
+		return Accuracy{}, false
+	}
+	a := Accuracy{SE: make([]float64, max(v.Dim(), v.NumStates())), ESS: math.Inf(1)}
+	for d := range a.SE {
+		one := assessor.Accuracy(v.id, d)
+		a.SE[d], a.ESS, a.RHat = one.SE, min(a.ESS, one.ESS), max(a.RHat, one.RHat)
+	}
+	return a, true
 }
 
 // Part returns the position in [Diagnostics].Parts of the part that holds v. It

@@ -20,13 +20,6 @@ type layout struct {
 	relative  bool
 }
 
-type plannedPart struct {
-	problem.Solver
-	method Method
-	why    string
-	share  float64 // of the run's memory, for particles
-}
-
 func newLayout(r *request) (*layout, error) {
 	l := &layout{flat: r.plan.flat}
 	l.flat.Observed = r.observed
@@ -37,7 +30,9 @@ func newLayout(r *request) (*layout, error) {
 	if l.Partition, err = problem.Split(&l.flat, r.method.splitting()); err != nil {
 		return nil, err
 	}
-	if l.parts, err = chooseAll(l.Parts, r.settings, r.method); err != nil {
+	settings := r.settings
+	settings.Readings = r.values
+	if l.parts, err = chooseAll(l.Parts, &settings, r.method); err != nil {
 		return nil, err
 	}
 	l.constants = problem.NewConstants(&l.flat, l.Constant)
@@ -119,7 +114,7 @@ func (l *layout) explain() string {
 	var b strings.Builder
 	for i, p := range l.parts[:min(len(l.parts), shown)] {
 		vars := l.Parts[i].Vars
-		fmt.Fprintf(&b, "%s: %d variables from %q: %s: %s\n", p.method, len(vars), l.flat.VarName(vars[0]), p.why, p.Explain())
+		fmt.Fprintf(&b, "%s: %d variables from %q: %s: %s\n", p.method(), len(vars), l.flat.VarName(vars[0]), p.candidates[0].why, p.Explain())
 	}
 	if len(l.parts) > shown {
 		fmt.Fprintf(&b, "and %d more parts\n", len(l.parts)-shown)

@@ -1,15 +1,17 @@
 package graph
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
+	"sync"
 
-	"github.com/loupe/loupe/factor"
 	"github.com/loupe/loupe/graph/internal/conjugate"
 	"github.com/loupe/loupe/graph/internal/ep"
 	"github.com/loupe/loupe/graph/internal/gauss"
+	"github.com/loupe/loupe/graph/internal/nest"
 	"github.com/loupe/loupe/graph/internal/particle"
 	"github.com/loupe/loupe/graph/internal/problem"
 	"github.com/loupe/loupe/graph/internal/table"
@@ -18,110 +20,182 @@ import (
 // A Method is a way to solve a part of a graph.
 type Method string
 
-// The methods. Auto takes, for each connected part, the first of Exact,
-// Particles and EP that fits. Loopy gets variances wrong, so it is never chosen for you.
+// The methods. Auto answers each connected part exactly if it can. Otherwise it
+// tries one method after another, until one passes its test. Laplace and Loopy
+// are not tested, so they are never chosen for you.
 const (
-	Auto      Method = ""
-	Exact     Method = "exact"
-	Particles Method = "particles"
-	EP        Method = "ep"
-	Loopy     Method = "loopy"
+	Auto      = Method(problem.Auto)
+	Exact     = Method(problem.Exact)
+	Particles = Method(problem.Particles) // weighted draws: importance sampling, tempering or a filter
+	HMC       = Method(problem.HMC)       // Hamiltonian chains
+	Laplace   = Method(problem.Laplace)   // the Gaussian at the mode
+	EP        = Method(problem.EP)        // expectation propagation
+	Loopy     = Method(problem.Loopy)     // loopy belief propagation
 )
 
+var methods = []Method{Auto, Exact, Particles, HMC, Laplace, EP, Loopy}
+
 func (m Method) splitting() problem.Splitting {
-	return problem.Splitting{Connected: m == Particles, Predict: m != Exact, KeepExact: m == EP || m == Loopy}
+	return problem.Splitting{Connected: m.samples(), Predict: m != Exact, KeepExact: m == EP || m == Loopy}
 }
 
-// A planner is one row of the table of methods. It declines a part with ErrUnsupported.
-type planner struct {
+// samples reports whether the method's beliefs are draws.
+func (m Method) samples() bool { return m == Particles || m == HMC || m == Laplace }
+
+// A candidate is a method that may solve a part. It is planned when first
+// needed, and declines with ErrUnsupported.
+type candidate struct {
 	method Method
 	why    string
-	fits   func(problem.Class) bool
-	plan   func(*problem.Part, *problem.Settings) (problem.Solver, error)
+	plan   func() (problem.Solver, error)
 }
 
-func only(class problem.Class) func(problem.Class) bool {
-	return func(c problem.Class) bool { return c == class }
-}
+// The sizes at which the default changes its first choice.
+const (
+	// With so few factors and dimensions, draws of the prior are as good a start as any.
+	fewFactors, fewDims = 8, 4
+	// Up to so many dimensions, tempering does not need the gradient that a black box lacks.
+	blackBoxDims = 32
+	// Past so many coordinates to sample, a Gaussian that passes its test saves minutes.
+	manyCoordinates = 5000
+)
 
-func except(class problem.Class) func(problem.Class) bool {
-	return func(c problem.Class) bool { return c != class }
-}
+// candidates lists the ways to solve a part, in the order to try them.
+func candidates(part *problem.Part, settings *problem.Settings, asked Method) []candidate {
+	row := func(m Method, why string, plan func(*problem.Part, *problem.Settings) (problem.Solver, error)) candidate {
+		if asked != Auto && m != Exact {
+			why = "it was asked for"
+		}
+		return candidate{m, why, sync.OnceValues(func() (problem.Solver, error) { return plan(part, settings) })}
+	}
+	discrete := part.Class == problem.Discrete
+	switch {
+	case asked == Loopy && discrete:
+		return []candidate{row(Loopy, "", table.PlanLoopy)}
+	case asked == Loopy:
+		return []candidate{row(Loopy, "", ep.PlanLoopy)}
+	case asked == EP && discrete:
+		return nil
+	case asked == EP:
+		return []candidate{row(EP, "", ep.Plan)}
+	case !asked.samples() && discrete:
+		return []candidate{row(Exact, "its variables are discrete", table.Plan)}
+	case !asked.samples() && part.Class == problem.Gaussian:
+		return []candidate{row(Exact, "its factors are linear-Gaussian", gauss.Plan)}
+	}
 
-var planners = []planner{
-	{Exact, "its factors are linear-Gaussian", only(problem.Gaussian), gauss.Plan},
-	{Exact, "its variables are discrete", only(problem.Discrete), table.Plan},
-	{Loopy, "it was asked for", only(problem.Discrete), table.PlanLoopy},
-	{Exact, "its factors are conjugate", only(problem.General), conjugate.Plan},
-	{Particles, "it is small, or a chain, or Gaussian but for a few variables", func(problem.Class) bool { return true }, particle.Plan},
-	{EP, "its variables are real", except(problem.Discrete), ep.Plan},
-	{Loopy, "it was asked for", except(problem.Discrete), ep.PlanLoopy},
-}
-
-// chooseAll plans every part. A small part with the same factors as one that
-// needs EP is a stray piece of the same model, such as a few teams that played
-// only each other. It gets EP too, so that like variables have like answers.
-func chooseAll(parts []problem.Part, settings problem.Settings, asked Method) ([]plannedPart, error) {
-	settings.Asked = asked != Auto
-	planned, byEP := make([]plannedPart, len(parts)), map[int32]bool{}
-	for i := range parts {
-		var err error
-		if planned[i], err = choose(&parts[i], &settings, asked); err != nil {
+	closedForm := row(Exact, "its factors are conjugate", conjugate.Plan)
+	nested := row(cmp.Or(asked, HMC), "what is exact is eliminated, and the rest is sampled", func(p *problem.Part, s *problem.Settings) (problem.Solver, error) {
+		solver, err := nest.Plan(p, s.Readings, problem.Method(asked))
+		if err != nil {
 			return nil, err
 		}
-		if planned[i].method == EP {
-			for _, n := range parts[i].Nodes {
-				byEP[parts[i].Kind[n]] = true
-			}
-		}
+		return solver, nil
+	})
+	particles := row(Particles, "it is small, or a chain", particle.Plan)
+	tested := row(EP, "its variables are real, and the answer is tested against the joint density", ep.Plan)
+	switch asked {
+	case Exact:
+		return []candidate{closedForm}
+	case HMC, Laplace:
+		return []candidate{nested}
+	case Particles:
+		return []candidate{particles, nested}
 	}
-	for i := range parts {
-		p := &parts[i]
-		foreign := func(n int32) bool {
-			_, linear := p.Factors[p.Kind[n]].(factor.Linear)
-			return !linear && !byEP[p.Kind[n]]
-		}
-		if len(byEP) > 0 && planned[i].method == Particles && !slices.ContainsFunc(p.Nodes, foreign) {
-			if solver, err := ep.Plan(p, &settings); err == nil {
-				planned[i] = plannedPart{Solver: solver, method: EP, why: "a larger part has the same factors"}
-			}
-		}
+	if _, err := closedForm.plan(); !errors.Is(err, ErrUnsupported) {
+		return []candidate{closedForm}
 	}
-	shareMemory(parts, planned)
-	return planned, nil
+	if part.Dims() <= fewDims && len(part.Nodes) <= fewFactors && part.HasPrior() {
+		return []candidate{particles, nested, tested}
+	}
+	solver, _ := nested.plan()
+	switch solver, ok := solver.(*nest.Solver); {
+	case !ok, solver.Opaque() && part.Dims() <= blackBoxDims && part.HasPrior(), settings.Particles > 0 && solver.Method() == problem.HMC:
+		return []candidate{particles, nested, tested}
+	case solver.Dim() > manyCoordinates:
+		return []candidate{tested, nested, particles}
+	}
+	return []candidate{nested, particles, tested}
 }
 
-// shareMemory divides the memory among the parts that keep particles: half
-// equally, and half by their size.
-func shareMemory(parts []problem.Part, planned []plannedPart) {
-	var count, vars float64
-	for i, p := range planned {
-		if p.method == Particles {
-			count, vars = count+1, vars+float64(len(parts[i].Vars))
-		}
-	}
-	for i, p := range planned {
-		if p.method == Particles {
-			planned[i].share = (1/count + float64(len(parts[i].Vars))/vars) / 2
-		}
-	}
+// A plannedPart has a solver for its first candidate, and others to fall back on.
+type plannedPart struct {
+	problem.Solver
+	candidates []candidate
+	share      float64 // of the run's memory, for draws
 }
 
-// choose plans the part with the first row that takes it.
+// method returns the one that is tried first.
+func (p *plannedPart) method() Method {
+	if s, ok := p.Solver.(*nest.Solver); ok {
+		return Method(s.Method())
+	}
+	return p.candidates[0].method
+}
+
+// choose plans the part with the first candidate that takes it.
 func choose(part *problem.Part, settings *problem.Settings, asked Method) (plannedPart, error) {
 	var declined []string
-	for _, p := range planners {
-		if asked != p.method && (asked != Auto || p.method == Loopy) || !p.fits(part.Class) {
-			continue
-		}
-		solver, err := p.plan(part, settings)
+	all := candidates(part, settings, asked)
+	for i, c := range all {
+		solver, err := c.plan()
 		if !errors.Is(err, ErrUnsupported) {
-			return plannedPart{Solver: solver, method: p.method, why: p.why}, err
+			return plannedPart{Solver: solver, candidates: all[i:]}, err
 		}
-		declined = append(declined, fmt.Sprintf("%s: %s", p.method, strings.TrimPrefix(err.Error(), ErrUnsupported.Error()+": ")))
+		declined = append(declined, fmt.Sprintf("%s: %s", c.method, strings.TrimPrefix(err.Error(), ErrUnsupported.Error()+": ")))
 	}
 	if asked != Auto {
 		declined = append(declined, fmt.Sprintf("do not ask for method %s, and one will be chosen", asked))
 	}
 	return plannedPart{}, part.VarError(part.Vars[0], ErrUnsupported, "no method fits its part of the graph: %s", strings.Join(declined, "; "))
+}
+
+// solve runs the candidates in turn until one passes its test. If none does, the
+// error is the first one's, unless a later one finds the model itself at fault.
+func (p *plannedPart) solve(ctx context.Context, in *problem.Inputs) (problem.Solution, Method, error) {
+	if len(p.candidates) == 1 && (in.Asked || p.candidates[0].method == Exact) {
+		solution, err := p.Solve(ctx, in)
+		return solution, p.candidates[0].method, err
+	}
+	var first error
+	for _, c := range p.candidates {
+		solver, err := c.plan()
+		var solution problem.Solution
+		if err == nil {
+			solution, err = solver.Solve(ctx, in)
+		}
+		if err == nil && !in.Asked && len(solution.Summary().Warnings) > 0 {
+			err = fmt.Errorf("%w: %s", ErrDegenerate, solution.Summary().Warnings[0])
+		}
+		if err == nil {
+			return solution, cmp.Or(Method(solution.Summary().Method), c.method), nil
+		}
+		if _, final := errors.AsType[problem.Final](err); final || ctx.Err() != nil {
+			return nil, "", cmp.Or(ctx.Err(), err)
+		}
+		first = cmp.Or(first, err)
+	}
+	return nil, "", first
+}
+
+// chooseAll plans every part, and divides the memory among those that keep
+// draws: half equally, and half by their size.
+func chooseAll(parts []problem.Part, settings *problem.Settings, asked Method) ([]plannedPart, error) {
+	planned := make([]plannedPart, len(parts))
+	var count, vars float64
+	for i := range parts {
+		var err error
+		if planned[i], err = choose(&parts[i], settings, asked); err != nil {
+			return nil, err
+		}
+		if planned[i].method().samples() {
+			count, vars = count+1, vars+float64(len(parts[i].Vars))
+		}
+	}
+	for i := range planned {
+		if planned[i].method().samples() {
+			planned[i].share = (1/count + float64(len(parts[i].Vars))/vars) / 2
+		}
+	}
+	return planned, nil
 }

@@ -167,8 +167,8 @@ func Set(p *expr.Param, value float64) Option {
 // Using asks for one method on every part of the graph.
 func Using(m Method) Option {
 	return func(r *request) {
-		r.check(slices.Contains([]Method{Auto, Exact, Particles, EP, Loopy}, m), "the methods are exact, particles, ep and loopy")
-		r.method = m
+		r.check(slices.Contains(methods, m), "the methods are exact, particles, hmc, laplace, ep and loopy")
+		r.method, r.settings.Asked = m, m != Auto
 	}
 }
 
@@ -187,6 +187,15 @@ func NumParticles(n int) Option {
 			r.fail(fmt.Errorf("%w: %d particles: the limit is %d", ErrTooLarge, n, MaxParticles))
 		}
 		r.settings.Particles = n
+	}
+}
+
+// Precision samples until the Monte Carlo error of every mean is under so many
+// posterior deviations. The default is 0.03. Halving it takes four times the draws.
+func Precision(deviations float64) Option {
+	return func(r *request) {
+		r.check(deviations >= 1e-4 && deviations <= 1, "the precision must be between 0.0001 and 1")
+		r.settings.Precision = deviations
 	}
 }
 

@@ -167,7 +167,7 @@ func (p *Plan) layoutFor(r *request) (*layout, error) {
 // bind returns the run's inputs: the layout's factors with the request's
 // parameters and priors.
 func (l *layout) bind(r *request) (problem.Inputs, error) {
-	in := problem.Inputs{Values: r.values, Factors: l.flat.Factors, Settings: &r.settings}
+	in := problem.Inputs{Values: r.values, Factors: l.flat.Factors, Params: r.params, Settings: &r.settings}
 	if len(r.params) == 0 && len(r.priors) == 0 {
 		return in, nil
 	}

@@ -3,7 +3,6 @@ package graph
 import (
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/loupe/loupe/belief"
@@ -13,13 +12,15 @@ import (
 
 // A Result is the posterior from one run. It is safe for concurrent use.
 type Result struct {
-	request   request
-	layout    *layout
-	inputs    problem.Inputs
-	solutions []problem.Solution // by part
-	few       [2]problem.Solution
-	predicted [][]float64 // marginals, in the order of layout.Predicted
-	heavy     []int32     // the predicted variables whose moments a few draws make up
+	request    request
+	layout     *layout
+	inputs     problem.Inputs
+	solutions  []problem.Solution // by part
+	methods    []Method           // by part: the one that gave its solution
+	few        [2]problem.Solution
+	fewMethods [2]Method
+	predicted  [][]float64 // marginals, in the order of layout.Predicted
+	heavy      []int32     // the predicted variables whose moments a few draws make up
 
 	logZ                  float64
 	hasEvidence, complete bool
@@ -75,7 +76,7 @@ func (r *Result) reading(v int32) []float64 {
 // the reason, as does every summary asked of it.
 func (r *Result) Belief(v Var) belief.Belief {
 	if err := r.check(v); err != nil {
-		return noBelief{err}
+		return problem.NoBelief{Reason: err}
 	}
 	switch owner := r.layout.Owner[v.id]; owner {
 	case problem.IsObserved:
@@ -83,7 +84,7 @@ func (r *Result) Belief(v Var) belief.Belief {
 	case problem.IsPredicted, problem.IsIgnored:
 		b, err := r.prediction(v)
 		if err != nil {
-			return noBelief{err}
+			return problem.NoBelief{Reason: err}
 		}
 		return b
 	default:
@@ -97,12 +98,6 @@ func (r *Result) prediction(v Var) (belief.Belief, error) {
 	}
 	return r.Draw(r.numDraws(), vec.NewRand(r.inputs.Seed, streamBelief), v)
 }
-
-type noBelief struct{ err error }
-
-func (b noBelief) Err() error                { return b.err }
-func (b noBelief) Dim() int                  { return 0 }
-func (b noBelief) LogProb([]float64) float64 { return math.Inf(-1) }
 
 // Marginal appends the numbers that summarise v to dst: its mean and then its
 // covariance by rows, or for a discrete variable its probabilities. It makes no
@@ -143,6 +138,42 @@ func (r *Result) MeanVar(v Var) (mean, variance float64, err error) {
 		return 0, 0, err
 	}
 	return m[0], m[1], nil
+}
+
+// Quantiles returns, for each of the probabilities, the value at or below which
+// element d of a real variable has that probability. It is quicker than asking its [Result.Belief].
+func (r *Result) Quantiles(v Var, d int, probs ...float64) ([]float64, error) {
+	if err := r.check(v); err != nil {
+		return nil, err
+	}
+	if v.NumStates() > 0 || d < 0 || d >= v.Dim() {
+		return nil, fmt.Errorf("variable %q: it has no real element %d", v.Name(), d)
+	}
+	quantiler, isQuantiler := r.solution(v).(problem.Quantiler)
+	var b belief.Belief
+	quantiles := make([]float64, len(probs))
+	for i, p := range probs {
+		if isQuantiler && p > 0 && p < 1 {
+			quantiles[i] = quantiler.Quantile(v.id, d, p)
+			continue
+		}
+		if b == nil {
+			b = r.Belief(v)
+		}
+		var err error
+		if quantiles[i], err = belief.Quantile(b, d, p); err != nil {
+			return nil, fmt.Errorf("variable %q: %w", v.Name(), err)
+		}
+	}
+	return quantiles, nil
+}
+
+// solution returns that of v's part, or nil if it is in none.
+func (r *Result) solution(v Var) problem.Solution {
+	if owner := r.layout.Owner[v.id]; owner >= 0 {
+		return r.solutions[owner]
+	}
+	return nil
 }
 
 // Joint returns the belief over the variables' coordinates, end to end. For

@@ -34,9 +34,9 @@ func (r *Result) solve(ctx context.Context) error {
 	if r.logZ, r.hasEvidence, err = l.constants.LogZ(&r.inputs); err != nil {
 		return err
 	}
-	r.solutions = r.few[:0]
-	for i, part := range l.parts {
-		solution, err := part.Solve(ctx, r.inputsFor(i))
+	r.solutions, r.methods = r.few[:0], r.fewMethods[:0]
+	for i := range l.parts {
+		solution, method, err := l.parts[i].solve(ctx, r.inputsFor(i))
 		if err != nil && (solution == nil || !errors.Is(err, ErrNotConverged)) {
 			return err
 		}
@@ -48,7 +48,7 @@ func (r *Result) solve(ctx context.Context) error {
 			return l.flat.VarError(l.Parts[i].Vars[0], ErrUnsupported,
 				"the most probable assignment is found only for linear-Gaussian and discrete parts, by the exact method")
 		}
-		r.solutions = append(r.solutions, solution)
+		r.solutions, r.methods = append(r.solutions, solution), append(r.methods, method)
 	}
 	if r.hasEvidence && math.IsNaN(r.logZ-r.logZ) {
 		return fmt.Errorf("%w: the log evidence is %v: some reading or variance is too extreme for float64", ErrImproper, r.logZ)
@@ -67,7 +67,7 @@ func (r *Result) solve(ctx context.Context) error {
 func (r *Result) inputsFor(part int) *problem.Inputs {
 	const particlesInAll, fewest = 1 << 22, 1024
 	planned := &r.layout.parts[part]
-	if planned.method == Exact {
+	if planned.candidates[0].method == Exact {
 		return &r.inputs
 	}
 	in, settings := r.inputs, *r.inputs.Settings

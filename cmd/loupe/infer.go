@@ -27,7 +27,8 @@ type inferCommand struct {
 
 	Fit           bool     `group:"Inference" help:"Learn the script's params, by maximising the evidence."`
 	MAP           bool     `group:"Inference" name:"map" help:"Also find the most probable joint assignment."`
-	Method        string   `group:"Inference" enum:"auto,exact,particles,ep,loopy" default:"auto" placeholder:"METHOD" help:"exact, particles, ep or loopy. By default each part of the model takes the first that fits."`
+	Method        string   `group:"Inference" enum:"auto,exact,particles,hmc,laplace,ep,loopy" default:"auto" placeholder:"METHOD" help:"exact, particles, hmc, laplace, ep or loopy. By default each part of the model takes the first that fits and passes its test."`
+	Precision     *float64 `group:"Inference" placeholder:"X" help:"Sample until the Monte Carlo error of every mean is under X posterior deviations (default 0.03)."`
 	Particles     *int     `group:"Inference" placeholder:"N" help:"The number of particles."`
 	Tolerance     *float64 `group:"Inference" placeholder:"X" help:"Stop ep or loopy at this estimated remaining error."`
 	MaxIterations *int     `group:"Inference" placeholder:"N" help:"Give up on ep or loopy after this many sweeps."`
@@ -201,7 +202,7 @@ func (c *inferCommand) options(in *invocation) []graph.Option {
 	opts := []graph.Option{
 		graph.Seed(in.seed), graph.Progress(in.progress.report), graph.Budget(memoryBudget(defaultBudget)),
 		ifGiven(c.Budget, func(mb uint32) graph.Option { return graph.Budget(memoryBudget(int64(mb) << 20)) }),
-		ifGiven(c.Particles, graph.NumParticles), ifGiven(c.Tolerance, graph.Tolerance),
+		ifGiven(c.Precision, graph.Precision), ifGiven(c.Particles, graph.NumParticles), ifGiven(c.Tolerance, graph.Tolerance),
 		ifGiven(c.MaxIterations, graph.MaxIterations), ifGiven(c.Damping, graph.Damping),
 	}
 	if c.Method != "auto" {

@@ -10,6 +10,9 @@ import (
 // are mostly eᵘ, so logarithms, roots and reciprocals of those are taken on u,
 // where nothing overflows.
 
+// leastNormal stands for "just above 0" in bounds, and is lost beside any positive formula.
+const leastNormal = 0x1p-1022
+
 // Split returns k and m such that n is k·m, and m has no constant multiplier. For a constant, m is One.
 func (g *Graph) Split(n Node) (k float64, m Node) {
 	switch in := &g.nodes[n]; in.Op {
@@ -86,7 +89,6 @@ func (g *Graph) AddProduct(x, a, b Node) Node {
 
 // shift returns c + k·y, for a y that is neither a constant nor scaled.
 func (g *Graph) shift(c, k float64, y Node) Node {
-	const leastNormal = 0x1p-1022
 	in := g.nodes[y]
 	switch {
 	case math.IsInf(c, 0) || math.IsNaN(c):
@@ -230,14 +232,19 @@ func (g *Graph) Binary(op Op, x, y Node) Node {
 		return y
 	case op == Where && a.Op == Const:
 		return x
-	case op == Max && (x == y || a.Op == Const && math.IsInf(a.K, -1)):
+	case op == Max && (x == y || a.below(b)):
 		return y
-	case op == Max && b.Op == Const && math.IsInf(b.K, -1):
+	case op == Max && b.below(a):
 		return x
 	case op == Max:
 		out.sign = max(a.sign, b.sign)
 	}
 	return g.intern(out)
+}
+
+// below reports whether in is a constant that other is known not to be under.
+func (in Instruction) below(other Instruction) bool {
+	return in.Op == Const && (math.IsInf(in.K, -1) || in.K <= leastNormal && other.sign == positive)
 }
 
 func (g *Graph) power(x, y Node) Node {

@@ -52,6 +52,9 @@ func (p *Program) Size() int {
 	return size
 }
 
+// Outputs returns the number of outputs.
+func (p *Program) Outputs() int { return len(p.outputs) }
+
 // Rows returns the number of values that a machine holds for each point.
 func (p *Program) Rows() int { return p.rows }
 

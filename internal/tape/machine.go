@@ -45,6 +45,16 @@ func (m *Machine) Set(params []float64) {
 // In returns the row of input i, for the caller to fill.
 func (m *Machine) In(i int) []float64 { return m.rows(int32(1+i), 1) }
 
+// Inputs returns the rows of the first n inputs, end to end, for the caller to fill.
+func (m *Machine) Inputs(n int) []float64 { return m.rows(1, int32(n)) }
+
+// Gather fills dst with the first outputs at one point.
+func (m *Machine) Gather(dst []float64, point int) {
+	for i, row := range m.program.outputs[:len(dst)] {
+		dst[i] = m.memory[int(row)*m.width+point]
+	}
+}
+
 // Run computes the outputs from the inputs.
 func (m *Machine) Run() { m.execute(m.program.run) }
 

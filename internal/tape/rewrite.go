@@ -7,12 +7,19 @@ type Rewriter struct {
 	// to holds 1 + the result for a node that is done, and ^definition for one that has a definition.
 	to      []Node
 	touched []Node
+	mutable []bool // by node: it may change, as may any past the end
 	stack   []Node
 	args    []Node
 }
 
 // Rewriter returns a rewriter that replaces nothing yet.
 func (g *Graph) Rewriter() *Rewriter { return &Rewriter{g: g} }
+
+// RewriterOf is like Rewriter, for a caller that will replace none but the given
+// nodes. It passes over formulas that do not depend on them.
+func (g *Graph) RewriterOf(nodes []Node) *Rewriter {
+	return &Rewriter{g: g, mutable: g.Dependents(nodes)}
+}
 
 // Replace makes n become by, as that stands.
 func (r *Rewriter) Replace(n, by Node) { r.set(n, by+1) }
@@ -30,12 +37,15 @@ func (r *Rewriter) Reset() {
 
 func (r *Rewriter) set(n, code Node) {
 	if int(n) >= len(r.to) {
-		r.to = append(r.to, make([]Node, len(r.g.nodes)-len(r.to))...)
+		r.to = append(r.to, make([]Node, cap(r.g.nodes)-len(r.to))...)
 	}
 	r.to[n], r.touched = code, append(r.touched, n)
 }
 
 func (r *Rewriter) code(n Node) Node {
+	if int(n) < len(r.mutable) && !r.mutable[n] {
+		return n + 1
+	}
 	if int(n) >= len(r.to) {
 		return 0
 	}
@@ -60,7 +70,7 @@ func (r *Rewriter) Of(root Node) Node {
 			r.stack = r.stack[:len(r.stack)-1]
 		}
 	}
-	return r.to[root] - 1
+	return r.code(root) - 1
 }
 
 // finish rewrites n, or else stacks what has to be rewritten first and returns false.

@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/loupe/loupe/factor"
+	"github.com/loupe/loupe/factor/expr"
 )
 
 // A Graph is a factor graph as flat arrays. Variables and nodes are numbered
@@ -101,6 +102,25 @@ type Part struct {
 	Nodes []int32 // ascending
 }
 
+// Dims returns the number of coordinates of the part's variables.
+func (p *Part) Dims() (dims int) {
+	for _, v := range p.Vars {
+		dims += p.Dim(v)
+	}
+	return dims
+}
+
+// HasPrior reports whether each of the part's variables has a distribution.
+func (p *Part) HasPrior() bool {
+	children := map[int32]bool{}
+	for _, n := range p.Nodes {
+		if v, ok := p.Child(n); ok && !p.Observed[v] {
+			children[v] = true
+		}
+	}
+	return len(children) == len(p.Vars)
+}
+
 // Inputs are what may change between runs of one plan. Which variables are
 // observed does not.
 type Inputs struct {
@@ -110,6 +130,7 @@ type Inputs struct {
 	// A changed factor has the same ports and interfaces, but any numbers:
 	// its zeros, its rank and its number of rows may all differ.
 	Changed []int32
+	Params  expr.Values // at which Factors stand
 	*Settings
 }
 

@@ -9,8 +9,11 @@ import (
 // Settings are the caller's options. A zero number means the method's default.
 type Settings struct {
 	Budget int64 // bytes that an exact method may use; always set, and fixed at planning
-	Asked  bool  // at planning: the method was asked for by name, so its thresholds do not apply
+	Asked  bool  // the method was asked for by name, so its thresholds and its test do not apply
+	// Readings are, at planning, the Inputs.Values that runs will mostly have.
+	Readings []float64
 
+	Precision float64 // the Monte Carlo error of a mean, in posterior deviations
 	Seed      uint64
 	Particles int
 	// Crowded, if not 0, caps the default number of particles: many parts share the run.

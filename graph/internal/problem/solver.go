@@ -2,10 +2,38 @@ package problem
 
 import (
 	"context"
+	"math"
 
 	"github.com/loupe/loupe/belief"
 	"github.com/loupe/loupe/vec"
 )
+
+// A Method is a way to solve a part. Package graph documents them.
+type Method string
+
+// The methods.
+const (
+	Auto      Method = ""
+	Exact     Method = "exact"
+	Particles Method = "particles"
+	HMC       Method = "hmc"
+	Laplace   Method = "laplace"
+	EP        Method = "ep"
+	Loopy     Method = "loopy"
+)
+
+// Final wraps a fault of the model itself, which no other method could get round.
+type Final struct{ Reason error }
+
+func (f Final) Error() string { return f.Reason.Error() }
+func (f Final) Unwrap() error { return f.Reason }
+
+// NoBelief stands where there is none, and fails belief.Check with the reason.
+type NoBelief struct{ Reason error }
+
+func (b NoBelief) Err() error              { return b.Reason }
+func (NoBelief) Dim() int                  { return 0 }
+func (NoBelief) LogProb([]float64) float64 { return math.Inf(-1) }
 
 // A Solver is a method's plan for one part. It is safe for concurrent use.
 type Solver interface {
@@ -39,6 +67,23 @@ type Moder interface {
 	Mode(dst []float64, v int32)
 }
 
+// An Assessor is a Solution that knows the Monte Carlo error of each mean and probability.
+type Assessor interface {
+	// Accuracy is that of element d of a real variable, or of state d of a discrete one.
+	Accuracy(v int32, d int) Accuracy
+}
+
+// An Accuracy says how well draws give a mean or a probability.
+type Accuracy struct {
+	SE, ESS float64
+	RHat    float64 // 0 without chains
+}
+
+// A Quantiler is a Solution that gives quantiles without making a belief.
+type Quantiler interface {
+	Quantile(v int32, d int, p float64) float64
+}
+
 // A Localiser is a Solution with a cheap joint belief on each node.
 type Localiser interface {
 	// Local fills dst as Marginal does, for node n's unobserved ports taken
@@ -56,6 +101,8 @@ type Energetic interface {
 
 // A Summary says how one part was solved and how far to trust it.
 type Summary struct {
+	Method  Method // if the solver chooses among several
+	Nesting string // what was sampled, around what was eliminated
 	// LogZ is the log of the integral of the part's nodes over its variables.
 	LogZ, LogZSE float64
 	NoEvidence   bool // the method cannot give LogZ
@@ -67,6 +114,10 @@ type Summary struct {
 
 	Particles    int     // 0 when there are no weights
 	ESS, ParetoK float64 // the worst over all reweightings
+	Modes        int     // the separate ones that the draws cover, if they were looked for
+
+	Chains, Divergences int
+	RHat                float64 // the greatest rank-normalised split R̂
 
 	Warnings []string
 }

@@ -39,10 +39,37 @@ type head struct {
 	LogEvidence   format.Number            `json:"log_evidence"`
 	LogEvidenceSE format.Number            `json:"log_evidence_se"`
 	EvidenceKind  graph.EvidenceKind       `json:"evidence_kind"`
+	Chains        *chains                  `json:"chains,omitzero"`
 	Params        map[string]format.Number `json:"params"`
 	ParamsSE      map[string]format.Number `json:"params_se,omitempty"`
 	Warnings      []string                 `json:"warnings"`
 	Seconds       Seconds                  `json:"seconds"`
+}
+
+// chains are the diagnostics of all the parts that ran Hamiltonian chains, at their worst.
+type chains struct {
+	Count       int     `json:"count"`
+	Draws       int     `json:"draws"`
+	ESS         float64 `json:"ess"`
+	RHat        float64 `json:"r_hat"`
+	Divergences int     `json:"divergences"`
+}
+
+// chains returns nil if no part ran any.
+func (o *Outcome) chains() (worst *chains) {
+	for _, p := range o.Diagnostics.Parts {
+		if p.Chains == 0 {
+			continue
+		}
+		if worst == nil {
+			worst = &chains{ESS: math.Inf(1)}
+		}
+		if p.ESS < worst.ESS {
+			worst.Count, worst.Draws, worst.ESS = p.Chains, p.Particles, p.ESS
+		}
+		worst.RHat, worst.Divergences = max(worst.RHat, p.RHat), worst.Divergences+p.Divergences
+	}
+	return worst
 }
 
 func (o *Outcome) head() head {
@@ -51,7 +78,7 @@ func (o *Outcome) head() head {
 		Method: o.Method(), Exact: d.Exact, Converged: d.Converged,
 		LogEvidence: format.Number(o.Result.LogEvidence()), LogEvidenceSE: format.Number(d.LogEvidenceSE), EvidenceKind: d.EvidenceKind,
 		Params: map[string]format.Number{}, ParamsSE: map[string]format.Number{},
-		Warnings: append([]string{}, d.Warnings...), Seconds: o.Seconds,
+		Warnings: append([]string{}, d.Warnings...), Seconds: o.Seconds, Chains: o.chains(),
 	}
 	if d.EvidenceKind == graph.Unavailable {
 		h.LogEvidence, h.LogEvidenceSE = format.Number(math.NaN()), format.Number(math.NaN())
@@ -87,20 +114,37 @@ func appendPosterior(b []byte, p *Posterior) []byte {
 	b = format.AppendJSONString(append(b, `{"kind":`...), p.Kind)
 	if p.Probs != nil {
 		b = format.AppendJSONList(append(b, `,"states":`...), p.Var.States(), format.AppendJSONString)
-		return append(format.AppendJSONNumbers(append(b, `,"probs":`...), p.Probs), '}')
+		b = format.AppendJSONNumbers(append(b, `,"probs":`...), p.Probs)
+		return append(appendAccuracy(b, p, `,"probs_se":`), '}')
 	}
 	b = append(format.AppendJSONNumbers(append(b, `,"mean":`...), p.Mean), `,"cov":[`...)
 	for row := range slices.Chunk(p.Cov, len(p.Mean)) {
 		b = append(format.AppendJSONNumbers(b, row), ',')
 	}
 	b[len(b)-1] = ']'
-	if s, ok := p.Belief.(*belief.Sample); ok {
+	return append(appendAccuracy(b, p, `,"mean_se":`), '}')
+}
+
+// appendAccuracy appends the Monte Carlo errors, under key, and the diagnostics of the draws, if there are any.
+func appendAccuracy(b []byte, p *Posterior, key string) []byte {
+	var a graph.Accuracy
+	var paretoK float64
+	if s, ok := p.belief.(*belief.Sample); ok {
 		d := s.Diagnostics()
-		b = format.AppendJSONNumbers(append(b, `,"mean_se":`...), s.MeanSE())
-		b = format.AppendJSONNumber(append(b, `,"ess":`...), d.ESS)
-		b = format.AppendJSONNumber(append(b, `,"pareto_k":`...), d.ParetoK)
+		a, paretoK = graph.Accuracy{SE: s.MeanSE(), ESS: d.ESS}, d.ParetoK
+	} else if p.part != nil && p.part.Particles > 0 {
+		a, _ = p.result.Accuracy(p.Var)
+		paretoK = p.part.ParetoK
 	}
-	return append(b, '}')
+	if a.SE == nil {
+		return b
+	}
+	b = format.AppendJSONNumbers(append(b, key...), a.SE)
+	b = format.AppendJSONNumber(append(b, `,"ess":`...), a.ESS)
+	if a.RHat > 0 {
+		return format.AppendJSONNumber(append(b, `,"r_hat":`...), a.RHat)
+	}
+	return format.AppendJSONNumber(append(b, `,"pareto_k":`...), paretoK)
 }
 
 // appendMode appends a state's name, a number, or a list of numbers.

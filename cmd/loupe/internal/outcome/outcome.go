@@ -67,7 +67,9 @@ func (o *Outcome) Verdict() string {
 		return "Exact."
 	case strings.Contains(o.Method(), string(graph.Loopy)):
 		return "Approximate: with loops, propagation is overconfident, and variances are too small."
-	case strings.Contains(o.Method(), string(graph.EP)):
+	case slices.Contains(d.Methods, graph.Laplace):
+		return "Approximate: the Gaussian at the mode, which was not tested."
+	case slices.Contains(d.Methods, graph.EP):
 		return "Approximate: each non-Gaussian factor is replaced by a Gaussian that was checked against it."
 	}
 	return "Monte Carlo: another --seed gives slightly different numbers."
@@ -90,12 +92,14 @@ type Posterior struct {
 	Var  graph.Var
 	Kind string // gaussian, categorical, sample, or the name of a conjugate family
 
-	Mean, Cov []float64     // of a real variable; Cov by rows
-	Probs     []float64     // of a discrete one
-	Belief    belief.Belief // nil where the numbers above say it all
-	Mode      []float64     // nil if it has none
+	Mean, Cov []float64 // of a real variable; Cov by rows
+	Probs     []float64 // of a discrete one
+	Mode      []float64 // nil if it has none
 
 	numbers []float64
+	result  *graph.Result
+	part    *graph.PartDiagnostics // nil for a prediction
+	belief  belief.Belief          // made when first needed
 }
 
 // Read sets p to the posterior of v, reusing its storage.
@@ -104,7 +108,10 @@ func (o *Outcome) Read(p *Posterior, v graph.Var) error {
 	if err != nil {
 		return err
 	}
-	*p = Posterior{Var: v, numbers: numbers}
+	*p = Posterior{Var: v, numbers: numbers, result: o.Result}
+	if part := o.Result.Part(v); part >= 0 {
+		p.part = &o.Diagnostics.Parts[part]
+	}
 	if slices.ContainsFunc(numbers, math.IsNaN) {
 		return fmt.Errorf("%w: variable %q: its posterior is not defined", graph.ErrDegenerate, v.Name())
 	}
@@ -116,16 +123,42 @@ func (o *Outcome) Read(p *Posterior, v graph.Var) error {
 		return nil
 	}
 	p.Kind, p.Mean, p.Cov = "gaussian", numbers[:v.Dim()], numbers[v.Dim():]
-	if part := o.Result.Part(v); part >= 0 && o.Diagnostics.Parts[part].Gaussian {
+	if p.part != nil && p.part.Gaussian {
+		return nil
+	}
+	if p.nested() {
+		p.Kind = "sample"
 		return nil
 	}
 	switch b := o.Result.Belief(v).(type) {
 	case *belief.Gaussian, *belief.Dirac:
 	default:
-		p.Kind, p.Belief = strings.ToLower(strings.TrimPrefix(fmt.Sprintf("%T", b), "*belief.")), b
+		p.Kind, p.belief = strings.ToLower(strings.TrimPrefix(fmt.Sprintf("%T", b), "*belief.")), b
 		return belief.Check(b)
 	}
 	return nil
+}
+
+// nested reports whether the posterior is of a part that summarises its own draws.
+func (p *Posterior) nested() bool { return p.part != nil && p.part.Nesting != "" }
+
+// Gaussian reports whether the mean and covariance say it all.
+func (p *Posterior) Gaussian() bool { return p.Kind == "gaussian" }
+
+// Belief returns the whole posterior.
+func (p *Posterior) Belief() belief.Belief {
+	if p.belief == nil {
+		p.belief = p.result.Belief(p.Var)
+	}
+	return p.belief
+}
+
+// Sample returns the posterior if it is one.
+func (p *Posterior) Sample() (s *belief.Sample, ok bool) {
+	if !p.Gaussian() {
+		s, ok = p.Belief().(*belief.Sample)
+	}
+	return s, ok
 }
 
 // SD returns the standard deviation of element d.
@@ -133,10 +166,17 @@ func (p *Posterior) SD(d int) float64 { return math.Sqrt(max(0, p.Cov[d*len(p.Me
 
 // Quantile returns a quantile of element d, or NaN if the belief has none.
 func (p *Posterior) Quantile(d int, level float64) float64 {
-	if p.Belief == nil {
+	if p.nested() || p.part != nil && p.part.Method == graph.EP {
+		q, err := p.result.Quantiles(p.Var, d, level)
+		if err != nil {
+			return math.NaN()
+		}
+		return q[0]
+	}
+	if p.Gaussian() {
 		return p.Mean[d] + p.SD(d)*distuv.UnitNormal.Quantile(level)
 	}
-	q, err := belief.Quantile(p.Belief, d, level)
+	q, err := belief.Quantile(p.Belief(), d, level)
 	if err != nil {
 		return math.NaN()
 	}

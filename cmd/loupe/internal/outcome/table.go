@@ -85,9 +85,12 @@ func (t *table) writeVerdict() {
 		evidence += " (relative: a flat prior or a paired ratio leaves a constant open)"
 	}
 	t.row("log evidence", evidence)
-	if weighted := slices.DeleteFunc(slices.Clone(d.Parts), func(p graph.PartDiagnostics) bool { return p.Particles == 0 }); len(weighted) > 0 {
+	if weighted := slices.DeleteFunc(slices.Clone(d.Parts), func(p graph.PartDiagnostics) bool { return p.ESS == 0 || p.Chains > 0 || p.Method == graph.Laplace }); len(weighted) > 0 {
 		p := slices.MinFunc(weighted, func(a, b graph.PartDiagnostics) int { return cmp.Compare(a.ESS, b.ESS) })
 		t.row("weights", fmt.Sprintf("at worst ESS %.0f of %d particles, Pareto k %s", p.ESS, p.Particles, format.Short(p.ParetoK, 2)))
+	}
+	if c := t.chains(); c != nil {
+		t.row("chains", fmt.Sprintf("at worst ESS %.0f of %d draws, R̂ %.3f, %d divergences", c.ESS, c.Draws, c.RHat, c.Divergences))
 	}
 	for i, p := range t.Params {
 		if i/maxRows >= t.items/maxItems {

@@ -64,12 +64,12 @@ func (r *run) density(p *outcome.Posterior, d int, low, high float64) plotter.XY
 		return nil
 	}
 	at := distuv.Normal{Mu: p.Mean[d], Sigma: p.SD(d)}.Prob
-	if s, ok := p.Belief.(*belief.Sample); ok {
+	if s, ok := p.Sample(); ok {
 		return histogram(s.Points()[d], s.Weights(), low, high)
-	} else if p.Belief != nil && len(p.Mean) == 1 {
-		at = func(x float64) float64 { return math.Exp(p.Belief.LogProb([]float64{x})) }
-	} else if p.Belief != nil {
-		s, err := belief.Draw(p.Belief, 50_000, r.rng)
+	} else if !p.Gaussian() && len(p.Mean) == 1 {
+		at = func(x float64) float64 { return math.Exp(p.Belief().LogProb([]float64{x})) }
+	} else if !p.Gaussian() {
+		s, err := belief.Draw(p.Belief(), 50_000, r.rng)
 		if r.err = cmp.Or(r.err, err); err != nil {
 			return nil
 		}

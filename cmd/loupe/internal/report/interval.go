@@ -34,7 +34,7 @@ func (r *run) intervals(dst []interval, v graph.Var) []interval {
 	}
 	p := r.read(v)
 	var points [][]float64
-	if s, ok := p.Belief.(*belief.Sample); ok { // one short sort, in place of four long ones
+	if s, ok := p.Sample(); ok { // one short sort, in place of four long ones
 		points = r.resample(s)
 	}
 	for d, mean := range p.Mean {
@@ -44,7 +44,7 @@ func (r *run) intervals(dst []interval, v graph.Var) []interval {
 			for k, level := range levels {
 				s.q[k] = sorted[int(level*float64(len(sorted)))]
 			}
-		} else if p.Belief != nil {
+		} else if !p.Gaussian() {
 			for k, level := range levels {
 				s.q[k] = p.Quantile(d, level)
 			}

@@ -126,7 +126,7 @@ func (r *run) signals(t *track) []ribbon {
 	dim := min(t.at[0].v.Dim(), maxElements)
 	return r.ribbons(t, dim, func(dst []interval, y graph.Var) []interval {
 		g := r.gauges[y.Index()]
-		if g.form == nil || r.read(g.of).Belief != nil || r.err != nil {
+		if g.form == nil || !r.read(g.of).Gaussian() || r.err != nil {
 			return dst
 		}
 		for i := range dim {

@@ -106,7 +106,8 @@ func (r *run) judge() {
 		{d.EvidenceKind == graph.Relative, "The evidence is relative: a flat prior or a paired ratio leaves a constant open. Compare it only between models that share those."},
 		{slices.Contains(d.Methods, graph.Loopy), "Widths and probabilities: on a graph with loops, messages count the same evidence more than once."},
 		{slices.Contains(d.Methods, graph.EP), "Skew, tails and second modes: expectation propagation gives each real variable a Gaussian."},
-		{slices.Contains(d.Methods, graph.Particles), "The last digits, and the far tails: they rest on a finite number of particles."},
+		{slices.Contains(d.Methods, graph.Laplace), "Skew, tails and second modes: Laplace's method gives the sampled variables a Gaussian."},
+		{slices.Contains(d.Methods, graph.Particles) || slices.Contains(d.Methods, graph.HMC), "The last digits, and the far tails: they rest on a finite number of draws."},
 		{r.estimated, "A learned ratio stands in for a density, so the posterior is only as good as its fit: see ratio fit --report."},
 		{slices.ContainsFunc(r.Params, func(p outcome.Param) bool { return p.Learned }), "The bands take the fitted parameters as known, so they leave out the error of the fit."},
 	} {
@@ -167,12 +168,20 @@ func (r *run) diagnose() {
 		return cmp.Or(p.ESS, math.Inf(1))
 	}
 	slices.SortStableFunc(parts, func(a, b graph.PartDiagnostics) int { return cmp.Compare(health(a), health(b)) })
-	t := &table{Header: []string{"part", "variables", "method", "converged", "iterations", "particles", "worst ESS", "worst Pareto k"}}
+	t := &table{Header: []string{"part", "variables", "method", "converged", "iterations", "draws", "worst ESS", "worst Pareto k", "worst R̂", "divergences"}}
+	var notes []string
 	for i, p := range parts[:min(listed, len(parts))] {
-		name, weights := label(p.First.Name()), []string{"–", "–", "–"}
-		if p.Particles > 0 {
-			weights = []string{count(p.Particles), count(int(p.ESS)), format.Short(p.ParetoK, 2)}
-			t.Note = "ESS is the number of equally weighted particles that the weights are worth. A Pareto k above 0.7 means that a few of them dominate. "
+		name, weights := label(p.First.Name()), slices.Repeat([]string{"–"}, 5)
+		switch {
+		case p.Chains > 0:
+			weights = []string{count(p.Particles), count(int(p.ESS)), "–", fmt.Sprintf("%.3f", p.RHat), count(p.Divergences)}
+			notes = append(notes, "ESS is the number of independent draws that the chains are worth. An R̂ near 1 means that they agree.")
+		case p.Particles > 0:
+			weights = []string{count(p.Particles), count(int(p.ESS)), format.Short(p.ParetoK, 2), "–", "–"}
+			notes = append(notes, "ESS is the number of equally weighted particles that the weights are worth. A Pareto k above 0.7 means that a few of them dominate.")
+		}
+		if p.Nesting != "" {
+			notes = append(notes, fmt.Sprintf("The part of %s is %s.", name, p.Nesting))
 		}
 		converged := map[bool]string{true: "yes", false: "no"}[p.Converged]
 		t.Rows = append(t.Rows, append([]string{name, count(p.Variables), string(p.Method), converged, count(p.Iterations)}, weights...))
@@ -181,8 +190,10 @@ func (r *run) diagnose() {
 		}
 	}
 	if len(parts) > listed {
-		t.Note += fmt.Sprintf("These are the worst %d of %s parts.", listed, count(len(parts)))
+		notes = append(notes, fmt.Sprintf("These are the worst %d of %s parts.", listed, count(len(parts))))
 	}
+	slices.Sort(notes)
+	t.Note = strings.Join(slices.Compact(notes), " ")
 	r.page.Checks = t
 }
 
@@ -195,6 +206,9 @@ func trace(p graph.PartDiagnostics) figure {
 	if p.Particles > 0 {
 		title, worst = "Effective sample size", slices.Min
 		c.X.Label.Text, c.Y.Label.Text, c.Y.Min, c.Y.Max = "reweighting", "ESS", 0, float64(p.Particles)
+	}
+	if p.Chains > 0 {
+		c.X.Label.Text = "check"
 	}
 	var points plotter.XYs
 	each := (len(p.Trace) + maxSteps - 1) / maxSteps

@@ -128,7 +128,7 @@ func (r *run) ribbons(t *track, n int, read func(dst []interval, v graph.Var) []
 			for d, s := range one[:min(n, len(one))] {
 				columns[d] = append(columns[d], s)
 			}
-			if len(one) > 0 && r.p.Belief != nil {
+			if len(one) > 0 && !r.p.Gaussian() {
 				break
 			}
 		}

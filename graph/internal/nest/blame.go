@@ -1,0 +1,110 @@
+package nest
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/loupe/loupe/graph/internal/outer"
+	"github.com/loupe/loupe/graph/internal/problem"
+	"github.com/loupe/loupe/internal/fault"
+	"github.com/loupe/loupe/internal/special"
+	"github.com/loupe/loupe/internal/tape"
+	"github.com/loupe/loupe/vec"
+)
+
+// improper is the error for a coordinate over which the density has no finite integral.
+func (m *model) improper(leaf node) error {
+	i := slices.IndexFunc(m.coordinates, func(c coordinate) bool { return c.leaf == leaf })
+	return m.unconfined(m.coordinates[i].variable)
+}
+
+func (j *joint) unconfined(v int32) error {
+	return problem.Final{Reason: j.VarError(v, fault.ErrImproper, "its factors do not confine it: add a prior or an observation")}
+}
+
+// checkProper looks at the variables that have no distribution. With none, the model has a proper prior.
+func (t *target) checkProper(run *outer.Run) error {
+	const mostProbes = 64
+	probes := 0
+	for d, c := range t.coordinates {
+		if t.owner[t.position(c.variable)] != none || probes == mostProbes {
+			continue
+		}
+		probes++
+		// To have a finite integral a density must fall faster than 1/x, or than 1 in log x.
+		near, far, drop := 1e30, 1e60, 30*math.Ln10
+		if c.start != c.leaf {
+			near, far, drop = 150, 300, 0
+		}
+		loose, err := run.Unconfined(d, near, far, drop+1e-3)
+		if err != nil {
+			return err
+		}
+		if loose {
+			return t.unconfined(c.variable)
+		}
+	}
+	return t.checkPivots(run.Mode(), false)
+}
+
+// checkPivots looks for a direction among flat Gaussian variables that only
+// rounding confines. If lost is set, a pivot that is NaN beside a finite diagonal counts too.
+func (t *target) checkPivots(point []float64, lost bool) error {
+	const rounding = 1e-26 // the square of a residual coefficient, against that of its terms
+	for _, l := range t.gaussians {
+		if l.diagonals == nil {
+			continue
+		}
+		weights := slices.Clone(l.diagonals)
+		for _, c := range l.conditionals {
+			weights = append(weights, c.weight)
+		}
+		values := t.drawAt(weights, [][]float64{point}, vec.NewRand(0, 0))
+		for j := range l.leaves {
+			diagonal, pivot := values[j][0], values[len(l.leaves)+j][0]
+			if pivot < rounding*diagonal || lost && math.IsNaN(pivot) && special.Finite(diagonal) {
+				return t.unconfined(l.variables[j])
+			}
+		}
+	}
+	return nil
+}
+
+// blame names the factor whose log-density is NaN or +∞ at a point, or returns nil if it is rounding that is at fault.
+func (t *target) blame(point []float64) error {
+	const shown = 8
+	values := make([]float64, len(t.leaves)+len(t.noise))
+	for e, row := range t.drawAt(t.values, [][]float64{point}, vec.NewRand(0, 0)) {
+		if values[e] = row[0]; math.IsNaN(row[0]) {
+			values[e] = 1 // an inner variable that the fault has spoilt
+		}
+	}
+	p := locked(t.joint, func() *tape.Program { return t.g.Compile(t.terms, slices.Concat(t.leaves, t.noise), t.params) })()
+	for i, term := range t.evaluate(p, [][]float64{values}, nil) {
+		if term[0] < math.Inf(1) {
+			continue
+		}
+		var at []float64
+		for _, v := range t.Scope(t.Nodes[i]) {
+			if t.Observed[v] {
+				at = append(at, t.readings[t.Offset[v]:t.Offset[v+1]]...)
+			} else {
+				at = append(at, elements(t.joint, values, t.position(v))...)
+			}
+		}
+		return t.NodeError(t.Nodes[i], fault.ErrDegenerate, "it gives %v at %s: bound its inputs so that they stay valid, or make it -Inf where it is zero",
+			term[0], fmt.Sprintf("%.6g", at[:min(len(at), shown)]))
+	}
+	return nil
+}
+
+// checkPossible names a factor that is zero, or not defined, whatever the variables are.
+func (j *joint) checkPossible() error {
+	for i, term := range j.terms {
+		if x, ok := j.g.Value(term); ok && math.IsInf(x, -1) {
+			return j.NodeError(j.Nodes[i], fault.ErrContradiction, "it is zero at the readings, whatever its other variables are")
+		}
+	}
+	return nil
+}

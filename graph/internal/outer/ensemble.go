@@ -1,0 +1,145 @@
+package outer
+
+import (
+	"math"
+	"slices"
+
+	"github.com/loupe/loupe/internal/special"
+	"github.com/loupe/loupe/vec"
+)
+
+// chains is the number that run together. They share their adaptation, so each warms up briefly.
+const chains = 2 * lanes
+
+// longestStep is in radians of the rotation. Three such steps make a U-turn, and longer ones could resonate.
+const longestStep = 1.2
+
+// An ensemble is chains with one metric and one step size.
+type ensemble struct {
+	*Run
+	chains     []*chain
+	metric     *metric
+	step       float64
+	acceptance float64 // what the step size aims at
+	tunes      bool    // the target may change its coordinates
+	work       float64 // multiply-adds so far
+}
+
+// A stretch is what chains have drawn, by chain and then by iteration.
+type stretch struct {
+	points, grads [chains][][]float64
+	logP          [chains][]float64
+	divergences   int
+}
+
+func (s *stretch) len() int { return len(s.points[0]) }
+
+func (r *Run) newEnsemble(m *mode, acceptance float64) (*ensemble, error) {
+	e := &ensemble{Run: r, metric: m.metric, step: longestStep / 2, acceptance: acceptance, tunes: len(r.modes) == 1}
+	around, err := r.cloud(m.metric, 2*chains, 1, r.foot(m.logP))
+	starts := append(around.points, m.centre)
+	for i := range chains {
+		e.chains = append(e.chains, newChain(starts[i%len(starts)], r.rng()))
+	}
+	return e, err
+}
+
+// advance adds n iterations to s. If adapt is set it tunes the step size, and keeps the gradients.
+func (e *ensemble) advance(s *stretch, n int, adapt bool) error {
+	var tuners [chains / lanes]stepTuner
+	var leapfrogs, divergences [chains]int
+	for i := range tuners {
+		tuners[i] = stepTuner{logStep: math.Log(e.step), aim: e.acceptance, planned: n * lanes}
+	}
+	err := e.inLanes(chains, func(i int, score oracle) {
+		c, tuner := e.chains[i], &tuners[i/lanes]
+		c.score, c.metric, c.logP = score, e.metric, score(c.grad, c.point)
+		for _, point := range e.newPoints(n) {
+			acceptance := c.transition(math.Exp(tuner.logStep))
+			copy(point, c.point)
+			s.points[i], s.logP[i], leapfrogs[i] = append(s.points[i], point), append(s.logP[i], c.logP), leapfrogs[i]+c.leapfrogs
+			if adapt {
+				tuner.update(acceptance)
+				s.grads[i] = append(s.grads[i], slices.Clone(c.grad))
+			}
+			if c.diverged {
+				divergences[i]++
+			}
+		}
+	})
+	const gradientCost = 3 // in densities
+	for i := range chains {
+		s.divergences += divergences[i]
+		e.work += float64(leapfrogs[i]) * float64(gradientCost*e.Cost()+10*e.Dim()+500)
+	}
+	if adapt {
+		e.step = math.Exp((tuners[0].mean + tuners[1].mean) / 2)
+	}
+	return err
+}
+
+// A stepTuner seeks a step size by Robbins and Monro's method, and averages the second half of its path.
+type stepTuner struct {
+	logStep, aim, mean float64
+	updates, planned   int
+}
+
+func (t *stepTuner) update(acceptance float64) {
+	const settling = 8 // updates
+	t.updates++
+	gain := 0.15 / (1 - t.aim) / math.Sqrt(1+float64(t.updates)/settling)
+	t.logStep = min(t.logStep+max(gain*(acceptance-t.aim), -1), math.Log(longestStep))
+	if late := t.updates - t.planned/2; late > 0 {
+		t.mean += (t.logStep - t.mean) / float64(late)
+	}
+}
+
+// warmUp adapts over windows of so many iterations, and then settles the step size.
+func (e *ensemble) warmUp(windows ...int) error {
+	const first, last = 10, 20
+	if err := e.advance(new(stretch), first, true); err != nil {
+		return err
+	}
+	for i, n := range windows {
+		e.report("warming up", i, len(windows))
+		if e.Dim() <= denseDim {
+			n = max(n, 3*e.Dim()/chains)
+		}
+		var s stretch
+		if err := e.advance(&s, n, true); err != nil {
+			return err
+		}
+		if err := e.learn(slices.Concat(s.points[:]...), slices.Concat(s.grads[:]...)); err != nil {
+			return err
+		}
+	}
+	return e.advance(new(stretch), last, true)
+}
+
+// learn fits the target's coordinates and the metric to some draws.
+func (e *ensemble) learn(points, grads [][]float64) error {
+	const cutoff = 1.5 // an axis nearer than this to the diagonal metric is not worth its cost
+	if e.tunes {
+		current := make([][]float64, chains)
+		for i, c := range e.chains {
+			current[i] = c.point
+		}
+		if e.tunes = e.Tune(points, current); e.tunes {
+			if _, err := e.score(grads, points); err != nil {
+				return err
+			}
+			for i, g := range grads {
+				if !special.Finite(vec.Sum(g)) {
+					clear(grads[i])
+				}
+			}
+		}
+	}
+	e.metric = fitFisher(points, grads, e.metric, cutoff)
+	// The mean gradient shows how far off the mean of the points is, exactly so for a Gaussian.
+	shift, _ := spread(grads, nil)
+	e.metric.slope(shift, shift)
+	e.metric.place(shift, shift)
+	e.metric.centre = shift
+	return nil
+}
