@@ -264,8 +264,8 @@ func (g *Graph) power(x, y Node) Node {
 // Select returns options[z], which is NaN where z is not the index of one.
 func (g *Graph) Select(z Node, options ...Node) Node {
 	if k, ok := g.Value(z); ok {
-		if i := int(k); uint(i) < uint(len(options)) {
-			return options[i]
+		if 0 <= k && k < float64(len(options)) {
+			return options[int(k)]
 		}
 		return g.Const(math.NaN())
 	}

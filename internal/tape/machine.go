@@ -99,8 +99,8 @@ func (m *Machine) apply(b *batch) {
 	case Select:
 		for i, z := range x {
 			x[i] = math.NaN()
-			if k := int32(z); z >= 0 && uint32(k) < uint32(b.arity-1) {
-				x[i] = m.rows(b.row+(k+1)*b.n, b.n)[i]
+			if 0 <= z && z < float64(b.arity-1) {
+				x[i] = m.rows(b.row+(int32(z)+1)*b.n, b.n)[i]
 			}
 		}
 	case Call:
