@@ -15,8 +15,11 @@ import (
 // or times another, while the other arguments do not depend on it.
 func (r *recipe) linearInputs(args []expr.Expr) []bool {
 	linear, last := make([]bool, len(r.ports)), len(args)-1
-	elsewhere, _ := expr.Inputs(args[:last]...)
 	key, ids := expr.Key(nil, nil, args[last])
+	if len(ids) > 2 {
+		return nil
+	}
+	elsewhere, _ := expr.Inputs(args[:last]...)
 	is := func(e expr.Expr) bool {
 		k, i := expr.Key(nil, nil, e)
 		return bytes.Equal(k, key) && slices.Equal(i, ids)

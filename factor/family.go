@@ -99,16 +99,26 @@ type box struct{ low, high []float64 }
 
 func (b box) Bounds() (low, high []float64) { return b.low, b.high }
 
-// box returns those of the bounds that are constant, and infinity for the others.
-func (r *recipe) box(low, high expr.Expr, dim int) (box, error) {
-	side := func(e expr.Expr, sign int) []float64 {
-		if value := r.constant(e, dim); value != nil {
-			return value
+// sides are those bounds of a box that depend on no input.
+type sides struct {
+	low, high *constant
+	dim       int
+}
+
+func (r *recipe) sides(low, high expr.Expr, dim int) sides {
+	return sides{r.constant(low, dim), r.constant(high, dim), dim}
+}
+
+// at returns the box, which is infinite where it has no side.
+func (s sides) at(values expr.Values) (box, error) {
+	side := func(c *constant, sign int) []float64 {
+		if c == nil {
+			return slices.Repeat([]float64{math.Inf(sign)}, s.dim)
 		}
-		return slices.Repeat([]float64{math.Inf(sign)}, dim)
+		return c.at(values)
 	}
-	b := box{side(low, -1), side(high, 1)}
-	for i := range dim {
+	b := box{side(s.low, -1), side(s.high, 1)}
+	for i := range s.dim {
 		if !(b.low[i] < b.high[i]) {
 			return b, fmt.Errorf("its lower bound %v is not below its upper bound %v", b.low[i], b.high[i])
 		}
@@ -142,41 +152,66 @@ func (fam family) factor() Factor {
 		out = Discrete("out", 2)
 	}
 	args = append(args, within(zero, fam.low, fam.high, false)) // for its jumps
-	return fromExprs(fam.name, &out, args, func(r *recipe) (Factor, error) { return fam.at(r, dim) })
+	return fromExprs(fam.name, &out, args, func(r *recipe) binder { return fam.prepare(r, dim) })
 }
 
-func (fam *family) at(r *recipe, dim int) (Factor, error) {
-	d := &distribution{header: r.header, family: fam}
+func (fam *family) prepare(r *recipe, dim int) binder {
 	y := r.out()
 	inside := within(y, fam.low, fam.high, fam.count)
 	if r.ports[0].States > 0 {
 		inside = expr.Const(0)
 	}
 	logDensity := spread(fam.logDensity(y), dim)
-	var all []expr.Expr
-	for _, a := range fam.args {
-		value := r.constant(a.Expr, 1)
-		if err := a.check(a.name, value); err != nil {
-			return nil, err
+	all, constants := make([]expr.Expr, len(fam.args)), make([]*constant, len(fam.args))
+	for i, a := range fam.args {
+		all[i], constants[i] = spread(a.Expr, dim), r.constant(a.Expr, 1)
+		if constants[i] == nil {
+			logDensity = expr.Add(logDensity, a.guard(a.Expr))
 		}
-		if value == nil {
-			logDensity, value = expr.Add(logDensity, a.guard(a.Expr)), []float64{math.NaN()}
-		}
-		all, d.fixed = append(all, spread(a.Expr, dim)), append(d.fixed, value[0])
 	}
-	d.formula, d.args = r.logDensity(expr.Where(inside, logDensity)), r.compile(expr.Stack(all...))
+	w, args := r.logDensity(expr.Where(inside, logDensity)), r.compile(expr.Stack(all...))
+	last := len(all) - 1
 	if fam.term != nil {
-		d.closed = &closedForm{[]expr.Expr{y, all[len(all)-1]}, *fam.term}
+		w.closed = &closedForm{[]expr.Expr{y, all[last]}, *fam.term}
 	}
-	if last := len(all) - 1; fam.likelihood != nil && dim == 1 && !slices.ContainsFunc(d.fixed[:last], math.IsNaN) {
-		d.scale = r.multipleOfInput(all[last])
+	var scaled *expr.Program
+	var linear []bool
+	if fam.likelihood != nil && dim == 1 && !slices.Contains(constants[:last], nil) {
+		scaled = r.onSoleInput(all[last])
 	}
 	if fam.likelihood != nil && dim == 1 && len(r.inputs) > 1 {
-		d.linear = r.linearInputs(all)
+		linear = r.linearInputs(all)
 	}
-	var err error
-	d.box, err = r.box(fam.low, fam.high, dim)
-	return d, err
+	sides := r.sides(fam.low, fam.high, dim)
+
+	return func(values expr.Values) (Factor, error) {
+		fixed, err := fam.fixedArgs(constants, values)
+		if err != nil {
+			return nil, err
+		}
+		d := &distribution{header: r.header, formula: w.at(values), family: fam, args: args.Bind(values), fixed: fixed, linear: linear}
+		if scaled != nil {
+			d.scale = multipleOfInput(scaled.Bind(values))
+		}
+		d.box, err = sides.at(values)
+		return d, err
+	}
+}
+
+// fixedArgs checks the arguments that are constants, and returns the first element of each: NaN for the others.
+func (fam *family) fixedArgs(constants []*constant, values expr.Values) ([]float64, error) {
+	fixed := slices.Repeat([]float64{math.NaN()}, len(constants))
+	for i, c := range constants {
+		if c == nil {
+			continue
+		}
+		value := c.at(values)
+		if err := fam.args[i].check(fam.args[i].name, value); err != nil {
+			return nil, err
+		}
+		fixed[i] = value[0]
+	}
+	return fixed, nil
 }
 
 func (d *distribution) Draw(dst, given [][]float64, rng *vec.Rand) {

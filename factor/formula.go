@@ -29,17 +29,38 @@ type Formula struct {
 // or [Tabular]. It returns false for a factor that is opaque, such as a [Custom] one.
 func FormulaOf(f Factor) (Formula, bool) {
 	var w Formula
-	if h, ok := f.(interface{ recorded() *Formula }); ok && h.recorded() != nil {
-		w = *h.recorded()
-	} else if p, ok := f.(Parametric); ok && len(p.Params()) > 0 {
+	parametric, _ := f.(Parametric)
+	switch o := originOf(f); {
+	case o != nil:
+		w = o.formula()
+	case parametric != nil && len(parametric.Params()) > 0:
 		w = ownFormula(f)
-	} else {
+	default:
 		w = constantFormula(f)
 	}
 	return w, w.Inputs != nil
 }
 
-func (h *header) recorded() *Formula { return h.written }
+// MomentsOf returns the mean and the covariance of port 0, for one of this
+// package's [Linear] factors that has parameters. The mean's inputs are the other
+// ports. The covariance is the rows of a matrix end to end, or only its diagonal.
+func MomentsOf(f Factor) (mean, cov expr.Expr, ok bool) {
+	o := originOf(f)
+	if o == nil || o.mean == nil {
+		return nil, nil, false
+	}
+	return o.mean, o.cov, true
+}
+
+func originOf(f Factor) *origin {
+	h, ok := f.(interface{ recorded() *origin })
+	if !ok {
+		return nil
+	}
+	return h.recorded()
+}
+
+func (h *header) recorded() *origin { return h.origin }
 
 // ownFormula returns the expressions that a factor was built from, if it has kept them.
 func ownFormula(f Factor) Formula {
@@ -158,7 +179,7 @@ func linearFormula(f Linear) Formula {
 	for i := range mean {
 		mean[i] = expr.Neg(affine(-form.B[i], form.A[i*form.Dim+dim:(i+1)*form.Dim], x[dim:]))
 	}
-	return generated(inputs, withNoise(expr.Stack(mean...), root, rank), rank)
+	return generated(inputs, withNoise(expr.Stack(mean...), expr.Vector(root...), rank), rank)
 }
 
 // beliefFormula writes out the conjugate distributions.

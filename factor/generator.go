@@ -20,8 +20,9 @@ func Generator(noiseDim int, g func(noise expr.Expr) expr.Expr) Factor {
 	if _, err := expr.Inputs(y); err != nil {
 		return invalid(name, err)
 	}
-	return fromExprs(name, &Port{Name: "out", Dim: y.Dim()}, []expr.Expr{y}, func(r *recipe) (Factor, error) {
-		return r.generator(y, noiseDim), nil
+	return fromExprs(name, &Port{Name: "out", Dim: y.Dim()}, []expr.Expr{y}, func(r *recipe) binder {
+		start := r.generator(y, noiseDim)
+		return func(values expr.Values) (Factor, error) { return start.at(values), nil }
 	})
 }
 
@@ -36,6 +37,15 @@ type generator struct {
 // generator returns the conditional that sets port 0 to y, a function of the inputs and the noise.
 func (r *recipe) generator(y expr.Expr, noiseDim int) *generator {
 	return &generator{r.header, r.compile(y, expr.Input{ID: noiseID, Dim: noiseDim}), y, r.allInputs(), noiseDim}
+}
+
+func (g *generator) at(values expr.Values) *generator {
+	if len(values) == 0 {
+		return g
+	}
+	bound := *g
+	bound.push = g.push.Bind(values)
+	return &bound
 }
 
 func (g *generator) NoiseDim() int                              { return g.noiseDim }

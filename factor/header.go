@@ -2,11 +2,10 @@ package factor
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math"
-	"reflect"
 	"slices"
+	"sync"
 
 	"github.com/loupe/loupe/factor/expr"
 )
@@ -19,9 +18,18 @@ type header struct {
 	err   error
 
 	params, jumps []*expr.Param
-	rebind        func(expr.Values) (Factor, error)
-	// written is the formula of a linear or tabular factor whose numbers depend on parameters.
-	written *Formula
+	bind          binder
+	origin        *origin // of a linear or tabular factor whose numbers depend on parameters
+}
+
+// A binder returns a factor at some values of its parameters. It only evaluates
+// programs, and does not keep the values.
+type binder func(expr.Values) (Factor, error)
+
+// An origin is the expressions behind a factor that is otherwise only numbers.
+type origin struct {
+	formula   func() Formula
+	mean, cov expr.Expr // of a normal
 }
 
 func (h *header) Name() string          { return h.name }
@@ -32,26 +40,25 @@ func (h *header) Params() []*expr.Param { return h.params }
 func (h *header) Jumps() []*expr.Param { return h.jumps }
 
 func (h *header) Bind(values expr.Values) (Factor, error) {
-	if h.rebind == nil {
+	if h.bind == nil {
 		return nil, fmt.Errorf("factor %s has no parameters", h.name)
 	}
-	return h.rebind(values)
+	return h.bind(values)
 }
 
 // invalid returns a factor that fails Check.
 func invalid(name string, err error) Factor { return &header{name: name, err: err} }
 
-// A recipe is a factor's arguments, at some values of their parameters.
+// A recipe prepares what a factor's bindings share.
 type recipe struct {
 	*header
 	inputs []expr.Input
-	values expr.Values
 	err    error // the first from compile
 }
 
-// fromExprs builds a factor of the expressions args, and again at each Bind.
-// Its ports are out, if given, and then the expressions' inputs.
-func fromExprs(name string, out *Port, args []expr.Expr, build func(*recipe) (Factor, error)) Factor {
+// fromExprs builds a factor of the expressions args. Its ports are out, if
+// given, and then the expressions' inputs.
+func fromExprs(name string, out *Port, args []expr.Expr, prepare func(*recipe) binder) Factor {
 	inputs, err := expr.Inputs(args...)
 	if err != nil {
 		return invalid(name, err)
@@ -67,24 +74,17 @@ func fromExprs(name string, out *Port, args []expr.Expr, build func(*recipe) (Fa
 	for i, in := range inputs {
 		h.ports = append(h.ports, Port{Name: inputName(i), Dim: in.Dim, States: in.States})
 	}
-	at := func(values expr.Values) (Factor, error) {
-		r := &recipe{header: h, inputs: inputs, values: values}
-		f, err := build(r)
-		return f, cmp.Or(r.err, err)
+	r := &recipe{header: h, inputs: inputs}
+	bind := prepare(r)
+	if r.err != nil {
+		return invalid(name, r.err)
 	}
-	first, err := at(nil)
+	first, err := bind(nil)
 	if err != nil {
 		return invalid(name, err)
 	}
-	if len(h.params) == 0 {
-		return first // without the expressions, which outweigh it
-	}
-	h.rebind = func(values expr.Values) (Factor, error) {
-		f, err := at(values)
-		if err == nil && reflect.TypeOf(f) != reflect.TypeOf(first) {
-			err = errors.New("these parameters change whether its noise is singular: build it anew")
-		}
-		return f, err
+	if len(h.params) > 0 { // otherwise the expressions go, since they outweigh a linear factor
+		h.bind = bind
 	}
 	return first
 }
@@ -109,7 +109,7 @@ func (r *recipe) compile(e expr.Expr, more ...expr.Input) *expr.Program {
 }
 
 // logDensity prepares the sum of e's elements to run on port 0 and the inputs.
-func (r *recipe) logDensity(e expr.Expr) formula { return r.formula(e, r.allInputs()) }
+func (r *recipe) logDensity(e expr.Expr) *written { return r.write(e, r.allInputs()) }
 
 // allInputs returns an input for each port of a distribution.
 func (r *recipe) allInputs() []expr.Input {
@@ -117,31 +117,61 @@ func (r *recipe) allInputs() []expr.Input {
 	return append([]expr.Input{{ID: outID, Dim: p.Dim, States: p.States}}, r.inputs...)
 }
 
-// record keeps the formula of a factor that is otherwise only numbers, if those depend on parameters.
-func (r *recipe) record(write func() Formula) {
-	if len(r.params) > 0 && r.written == nil {
-		r.written = new(write())
+// record keeps the origin of a linear or tabular factor, if it has parameters.
+func (r *recipe) record(write func() Formula, mean, cov expr.Expr) {
+	if len(r.params) > 0 {
+		r.origin = &origin{sync.OnceValue(write), mean, cov}
 	}
 }
 
+// compileOn prepares e to run on the inputs. After a mistake, it returns a stand-in.
 func (r *recipe) compileOn(e expr.Expr, inputs []expr.Input) *expr.Program {
-	p, err := expr.Compile(e, inputs, r.values)
+	p, err := expr.Compile(e, inputs, nil)
 	if err != nil {
 		r.err = cmp.Or(r.err, err)
-		return new(expr.Program)
+		p, _ = expr.Compile(spread(zero, e.Dim()), nil, nil)
 	}
 	return p
 }
 
-// constant returns the value of e, repeated to dim elements if it is a scalar,
-// or nil if it depends on an input.
-func (r *recipe) constant(e expr.Expr, dim int) []float64 {
-	value, ok := expr.Value(e, r.values)
+// A constant is an expression that depends on no input.
+type constant struct {
+	dim     int
+	value   []float64     // if the factor has no parameters
+	program *expr.Program // if it has
+}
+
+// constant returns e, to be repeated to dim elements if it is a scalar, or nil if
+// it is nil or depends on an input.
+func (r *recipe) constant(e expr.Expr, dim int) *constant {
+	if e == nil {
+		return nil
+	}
+	if len(r.params) > 0 {
+		program, err := expr.Compile(e, nil, nil)
+		if err != nil {
+			return nil
+		}
+		return &constant{dim: dim, program: program}
+	}
+	value, ok := expr.Value(e, nil)
 	if !ok {
 		return nil
 	}
-	for len(value) < dim {
-		value = append(value, value[0])
+	return &constant{dim: dim, value: value}
+}
+
+// at returns the value of c, or nil if c is nil.
+func (c *constant) at(values expr.Values) []float64 {
+	if c == nil {
+		return nil
+	}
+	value := c.value
+	if c.program != nil {
+		_, value, _ = c.program.Bind(values).Affine()
+	}
+	if len(value) < c.dim {
+		return slices.Repeat(value, c.dim)
 	}
 	return value
 }

@@ -1,8 +1,7 @@
 package factor
 
 import (
-	"fmt"
-	"math"
+	"errors"
 	"slices"
 
 	"github.com/loupe/loupe/belief"
@@ -12,8 +11,8 @@ import (
 )
 
 // Normal returns y ~ N(mean, variance), elementwise. With an affine mean and a
-// variance that depends on no variable it is [Linear]. A variance of zero makes
-// y a function of the inputs.
+// variance that depends on no variable it is [Linear]. An element whose variance
+// is the constant 0 is a function of the inputs.
 func Normal(mean, variance expr.Expr) Factor {
 	return independentNormal(mean, variance, "variance", variance, expr.Sqrt(variance), expr.Log(variance))
 }
@@ -42,59 +41,115 @@ func independentNormal(mean, given expr.Expr, what string, variance, sd, logVari
 		return invalid("normal", err)
 	}
 	mean = spread(mean, dim)
-	return fromExprs("normal", &Port{Name: "out", Dim: dim}, []expr.Expr{mean, given}, func(r *recipe) (Factor, error) {
-		fixed := r.constant(variance, dim)
-		output := func() (y expr.Expr, rank int) {
-			noise, rank := noiseWhere(fixed, dim)
-			return expr.Add(mean, expr.Mul(sd, noise)), rank
-		}
-		logDensity := func() expr.Expr {
-			residual := expr.Sub(r.out(), mean)
-			return normalLogDensity(expr.Div(expr.Mul(residual, residual), variance), logVariance)
-		}
-		if fixed != nil {
-			if err := nonNegative.check(what, r.constant(given, 1)); err != nil {
-				return nil, err
-			}
-			if form := r.affineForm(mean); form != nil {
-				for i, v := range fixed {
-					form.Cov[i*dim+i] = v
-				}
-				r.record(func() Formula {
-					if y, rank := output(); rank < dim {
-						return generated(r.allInputs(), y, rank)
-					}
-					return Formula{Inputs: r.allInputs(), LogDensity: logDensity()}
-				})
-				return newConditional(r.header, form), nil
-			}
-		}
-		y, rank := output()
-		if sd == given {
-			y = expr.Add(y, nonNegative.guard(sd))
-		}
-		g := r.generator(y, rank)
-		if rank < dim {
-			return g, nil
-		}
-		return &noisy{g, r.logDensity(logDensity()), what == "precision" && r.isInput(expr.Stack(mean, given))}, nil
-	})
+	n := &independent{mean, given, what, variance, sd, logVariance}
+	return fromExprs("normal", &Port{Name: "out", Dim: dim}, []expr.Expr{mean, given}, n.prepare)
 }
 
-// noiseWhere returns dim elements: a fresh standard normal for each that has a
-// variance, or for all if variances is nil, and otherwise zero.
-func noiseWhere(variances []float64, dim int) (noise expr.Expr, rank int) {
-	var at []int
-	for i := range dim {
-		if variances == nil || variances[i] > 0 {
-			at = append(at, i)
+// An independent normal has no correlations.
+type independent struct {
+	mean, given               expr.Expr
+	what                      string // the name of given
+	variance, sd, logVariance expr.Expr
+}
+
+var errSingularity = errors.New("these parameters change whether its noise is singular: build it anew")
+
+func (n *independent) prepare(r *recipe) binder {
+	dim := n.mean.Dim()
+	given := r.constant(n.given, 1)
+	if given == nil {
+		return n.nonlinear(r, n.randomElements(r))
+	}
+	variance := r.constant(n.variance, dim)
+	variancesAt := func(values expr.Values) ([]float64, error) {
+		return variance.at(values), nonNegative.check(n.what, given.at(values))
+	}
+	mean := r.affine(n.mean)
+	if mean != nil {
+		r.record(func() Formula { return n.formula(r, variance.at(nil)) }, n.mean, spread(n.variance, dim))
+		return func(values expr.Values) (Factor, error) {
+			variances, err := variancesAt(values)
+			form := affineForm(mean.Bind(values))
+			for i, v := range variances {
+				form.Cov[i*dim+i] = v
+			}
+			return newConditional(r.header, form), err
 		}
 	}
-	z, parts := expr.Arg(noiseID, len(at)), slices.Repeat([]expr.Expr{expr.Const(0)}, dim)
-	for k, i := range at {
-		parts[i] = expr.Index(z, k)
+	random := indicesWhere(variance.at(nil), isNonZero)
+	bind := n.nonlinear(r, random)
+	return func(values expr.Values) (Factor, error) {
+		variances, err := variancesAt(values)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.Equal(indicesWhere(variances, isNonZero), random) {
+			return nil, errSingularity
+		}
+		return bind(values)
 	}
-	return expr.Stack(parts...), len(at)
+}
+
+func isNonZero(x float64) bool { return x != 0 }
+
+func indicesWhere[T any](s []T, test func(T) bool) (indices []int) {
+	for i, x := range s {
+		if test(x) {
+			indices = append(indices, i)
+		}
+	}
+	return indices
+}
+
+// randomElements returns the elements whose variance is not the constant 0.
+func (n *independent) randomElements(r *recipe) []int {
+	inputs, _ := expr.Inputs(n.variance)
+	zeros := r.compileOn(spread(n.variance, n.mean.Dim()), inputs).Zeros()
+	return indicesWhere(zeros, func(zero bool) bool { return !zero })
+}
+
+// nonlinear prepares a normal that has no form, and whose given elements have noise.
+func (n *independent) nonlinear(r *recipe, random []int) binder {
+	y := n.output(random)
+	if n.sd == n.given {
+		y = expr.Add(y, nonNegative.guard(n.sd))
+	}
+	normalGamma := n.what == "precision" && r.isInput(expr.Stack(n.mean, n.given))
+	return r.pushed(y, len(random), n.logDensity(r), normalGamma)
+}
+
+// formula writes out a linear normal whose variances start as given.
+func (n *independent) formula(r *recipe, variances []float64) Formula {
+	if slices.Contains(variances, 0) {
+		random := n.randomElements(r)
+		return generated(r.allInputs(), n.output(random), len(random))
+	}
+	return Formula{Inputs: r.allInputs(), LogDensity: n.logDensity(r)}
+}
+
+// output returns mean + sd·noise, where only the given elements have noise.
+func (n *independent) output(random []int) expr.Expr {
+	z, noise := expr.Arg(noiseID, len(random)), slices.Repeat([]expr.Expr{zero}, n.mean.Dim())
+	for k, i := range random {
+		noise[i] = expr.Index(z, k)
+	}
+	return expr.Add(n.mean, expr.Mul(n.sd, expr.Stack(noise...)))
+}
+
+func (n *independent) logDensity(r *recipe) expr.Expr {
+	residual := expr.Sub(r.out(), n.mean)
+	return normalLogDensity(expr.Div(expr.Mul(residual, residual), n.variance), n.logVariance)
+}
+
+// pushed prepares the normal that sets port 0 to y, a function of rank noises.
+// Below full rank it has no density, and logDensity is not used.
+func (r *recipe) pushed(y expr.Expr, rank int, logDensity expr.Expr, normalGamma bool) binder {
+	g := r.generator(y, rank)
+	if rank < y.Dim() {
+		return func(values expr.Values) (Factor, error) { return g.at(values), nil }
+	}
+	w := r.logDensity(logDensity)
+	return func(values expr.Values) (Factor, error) { return &noisy{g.at(values), w.at(values), normalGamma}, nil }
 }
 
 // normalLogDensity returns −½(log 2π + logVariance + zSquared).
@@ -102,122 +157,54 @@ func normalLogDensity(zSquared, logVariance expr.Expr) expr.Expr {
 	return expr.Sub(expr.Mul(expr.Const(-0.5), expr.Add(zSquared, logVariance)), expr.Const(special.LogSqrt2Pi))
 }
 
-// NormalCov returns y ~ N(mean, cov), where cov holds the rows of a covariance
-// matrix end to end. One that depends on no variable may be singular.
-func NormalCov(mean, cov expr.Expr) Factor {
-	if _, err := expr.Inputs(mean, cov); err != nil {
-		return invalid("normal", err)
-	}
-	dim := int(math.Sqrt(float64(cov.Dim())))
-	if dim*dim != cov.Dim() || mean.Dim() != dim && mean.Dim() != 1 {
-		return invalid("normal", fmt.Errorf("a mean of %d elements needs a %[1]d×%[1]d covariance, not one of %d entries", mean.Dim(), cov.Dim()))
-	}
-	mean = spread(mean, dim)
-	return fromExprs("normal", &Port{Name: "out", Dim: dim}, []expr.Expr{mean, cov}, func(r *recipe) (Factor, error) {
-		if fixed := r.constant(cov, 0); fixed != nil {
-			if form := r.affineForm(mean); form != nil {
-				copy(form.Cov, fixed)
-				r.record(func() Formula { return r.covFormula(mean, cov, fixed) })
-				return newConditional(r.header, form), nil
-			}
-			root, rank, err := rootOf(fixed, dim)
-			if err != nil {
-				return nil, err
-			}
-			if rank < dim {
-				return r.generator(withNoise(mean, root, rank), rank), nil
-			}
-		}
-		y, logDensity := r.correlatedNormal(mean, cov, dim)
-		return &noisy{generator: r.generator(y, dim), formula: r.logDensity(logDensity)}, nil
-	})
-}
-
-// withNoise returns mean + root·noise, where root has rank columns.
-func withNoise(mean expr.Expr, root []float64, rank int) expr.Expr {
-	if rank == 0 {
-		return mean
-	}
-	return expr.Add(mean, expr.MatVec(expr.Vector(root...), mean.Dim(), expr.Arg(noiseID, rank)))
-}
-
-// covFormula writes out a normal whose covariance now has the value fixed. It
-// is empty if that is singular and depends on parameters.
-func (r *recipe) covFormula(mean, cov expr.Expr, fixed []float64) Formula {
-	root, rank, err := rootOf(fixed, mean.Dim())
-	switch {
-	case err == nil && rank == mean.Dim():
-		_, logDensity := r.correlatedNormal(mean, cov, rank)
-		return Formula{Inputs: r.allInputs(), LogDensity: logDensity}
-	case err == nil && len(expr.Params(cov)) == 0:
-		return generated(r.allInputs(), withNoise(mean, root, rank), rank)
-	}
-	return Formula{}
-}
-
-// correlatedNormal writes out Cholesky's factorisation cov = L·Lᵀ and the solve
-// z = L⁻¹(y − mean) as expressions. Whatever is constant in them folds away.
-func (r *recipe) correlatedNormal(mean, cov expr.Expr, dim int) (output, logDensity expr.Expr) {
-	at := func(i, j int) expr.Expr { return expr.Index(cov, i*dim+j) }
-	less := func(x expr.Expr, a, b []expr.Expr) expr.Expr { // x − a·b
-		if len(b) == 0 {
-			return x
-		}
-		return expr.Sub(x, expr.Dot(expr.Stack(a[:len(b)]...), expr.Stack(b...)))
-	}
-	residual, noise := expr.Sub(r.out(), mean), expr.Arg(noiseID, dim)
-	l := make([][]expr.Expr, dim)
-	var z, e, terms, y []expr.Expr
-	for i := range dim {
-		for j := range i {
-			l[i] = append(l[i], expr.Div(less(at(i, j), l[i], l[j][:j]), l[j][j]))
-			skew := expr.Sub(at(i, j), at(j, i))
-			terms = append(terms, nonNegative.guard(expr.Sub(expr.Mul(expr.Const(1e-18), expr.Mul(at(i, i), at(j, j))), expr.Mul(skew, skew))))
-		}
-		pivot := less(at(i, i), l[i], l[i])
-		l[i] = append(l[i], expr.Sqrt(pivot))
-		z = append(z, expr.Div(less(expr.Index(residual, i), l[i], z), l[i][i]))
-		terms = append(terms, normalLogDensity(expr.Mul(z[i], z[i]), expr.Log(pivot)))
-		e = append(e, expr.Index(noise, i))
-		y = append(y, expr.Dot(expr.Stack(l[i]...), expr.Stack(e...)))
-	}
-	return expr.Add(mean, expr.Stack(y...)), expr.Stack(terms...)
-}
-
-// affineForm returns the form of y = mean with no noise yet, or nil if the mean
-// is not affine in real inputs.
-func (r *recipe) affineForm(mean expr.Expr) *belief.Form {
-	g, b, ok := r.compile(mean).Affine()
-	if !ok || r.err != nil || slices.ContainsFunc(r.inputs, func(in expr.Input) bool { return in.States > 0 }) {
+// affine returns the program of e if that is affine in real inputs, and otherwise nil.
+func (r *recipe) affine(e expr.Expr) *expr.Program {
+	if slices.ContainsFunc(r.inputs, func(in expr.Input) bool { return in.States > 0 }) {
 		return nil
 	}
-	dim, all := len(b), width(r.ports)
-	form := conditionalForm(dim, all)
+	p := r.compile(e)
+	if !p.IsAffine() {
+		return nil
+	}
+	return p
+}
+
+// affineForm returns the form of y = mean, with no noise yet.
+func affineForm(mean *expr.Program) *belief.Form {
+	g, b, _ := mean.Affine()
+	dim, given := len(b), len(g)/len(b)
+	form := conditionalForm(dim, dim+given)
 	copy(form.B, b)
 	for i := range dim {
-		vec.Affine(form.A[i*all+dim:(i+1)*all], -1, g[i*(all-dim):][:all-dim], 0)
+		vec.Affine(form.A[i*form.Dim+dim:][:given], -1, g[i*given:][:given], 0)
 	}
 	return form
 }
 
 // isInput reports whether e is the factor's one input, as it stands.
-func (r *recipe) isInput(e expr.Expr) bool { return r.multipleOfInput(e) == 1 }
+func (r *recipe) isInput(e expr.Expr) bool {
+	p := r.onSoleInput(e)
+	return p != nil && multipleOfInput(p) == 1 && len(expr.Params(e)) == 0
+}
 
-// multipleOfInput returns c if e is c times the factor's one real input, and otherwise 0.
-func (r *recipe) multipleOfInput(e expr.Expr) float64 {
-	if len(r.inputs) != 1 || r.inputs[0].States > 0 || r.inputs[0].Dim != e.Dim() {
-		return 0
+// onSoleInput returns the program of e if the factor has one input, of e's
+// dimension, in which e is affine. Otherwise it returns nil.
+func (r *recipe) onSoleInput(e expr.Expr) *expr.Program {
+	if len(r.inputs) != 1 || r.inputs[0].Dim != e.Dim() {
+		return nil
 	}
-	a, b, ok := r.compile(e).Affine()
-	if !ok || len(a) == 0 {
-		return 0
-	}
-	for i, x := range a {
-		if row, col := i/len(b), i%len(b); b[row] != 0 || row == col && x != a[0] || row != col && x != 0 {
+	return r.affine(e)
+}
+
+// multipleOfInput returns c if an affine program is c times its input, and otherwise 0.
+func multipleOfInput(p *expr.Program) float64 {
+	rows, _ := p.Projections()
+	for i, row := range rows {
+		if row.Offset != 0 || !slices.Equal(row.Index, []int{i}) || row.Coef[0] != rows[0].Coef[0] {
 			return 0
 		}
 	}
-	return a[0]
+	return rows[0].Coef[0]
 }
 
 // A noisy factor is a generator with a density.

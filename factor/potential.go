@@ -17,8 +17,9 @@ import (
 // Potential returns the factor whose log-density is the sum of e's elements.
 // Its ports are e's inputs.
 func Potential(e expr.Expr) Factor {
-	return fromExprs("potential", nil, []expr.Expr{e}, func(r *recipe) (Factor, error) {
-		return &potential{r.header, r.formula(e, r.inputs)}, nil
+	return fromExprs("potential", nil, []expr.Expr{e}, func(r *recipe) binder {
+		w := r.write(e, r.inputs)
+		return func(values expr.Values) (Factor, error) { return &potential{r.header, w.at(values)}, nil }
 	})
 }
 
@@ -40,14 +41,18 @@ func Between(x, low, high expr.Expr) Factor {
 		return invalid(name, err)
 	}
 	inside := within(x, low, high, false)
-	return fromExprs(name, nil, []expr.Expr{inside}, func(r *recipe) (Factor, error) {
-		f := potential{r.header, r.formula(inside, r.inputs)}
-		f.closed = interval(x, low, high)
-		bounds, err := r.box(low, high, dim)
-		if err != nil || !r.isInput(spread(x, dim)) {
-			return &f, err
+	return fromExprs(name, nil, []expr.Expr{inside}, func(r *recipe) binder {
+		w := r.write(inside, r.inputs)
+		w.closed = interval(x, low, high)
+		sides, onInput := r.sides(low, high, dim), r.isInput(spread(x, dim))
+		return func(values expr.Values) (Factor, error) {
+			f := potential{r.header, w.at(values)}
+			bounds, err := sides.at(values)
+			if !onInput {
+				return &f, err
+			}
+			return &boxed{f, bounds}, err
 		}
-		return &boxed{f, bounds}, nil
 	})
 }
 

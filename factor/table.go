@@ -69,16 +69,17 @@ func Categorical(probs expr.Expr, given ...int) Factor {
 		if len(given) > 0 {
 			return invalid(name, errors.New("probabilities that depend on variables cannot also be nested by others: use select"))
 		}
-		return fromExprs(name, &out, []expr.Expr{probs}, func(r *recipe) (Factor, error) { return r.choice(probs), nil })
+		return fromExprs(name, &out, []expr.Expr{probs}, func(r *recipe) binder { return r.choice(probs) })
 	}
 	ports := discretePorts([]Port{out}, given)
-	return fromExprs(name, &out, []expr.Expr{probs}, func(r *recipe) (Factor, error) {
-		if len(r.ports) < len(ports) { // the first call, before the header is shared
-			r.ports = ports
+	return fromExprs(name, &out, []expr.Expr{probs}, func(r *recipe) binder {
+		r.ports = ports
+		r.record(func() Formula { return rowsFormula(probs, ports) }, nil, nil)
+		rows := r.constant(probs, 0)
+		return func(values expr.Values) (Factor, error) {
+			entries, err := byColumn(rows.at(values), states)
+			return &conditionalTable{table{r.header, entries}}, err
 		}
-		r.record(func() Formula { return rowsFormula(probs, ports) })
-		values, err := byColumn(r.constant(probs, 0), states)
-		return &conditionalTable{table{r.header, values}}, err
 	})
 }
 
@@ -169,7 +170,7 @@ type choice struct {
 	dirichlet bool
 }
 
-func (r *recipe) choice(probs expr.Expr) *choice {
+func (r *recipe) choice(probs expr.Expr) binder {
 	sum := expr.Sum(probs)
 	valid := expr.Add(expr.Sum(nonNegative.guard(probs)), domain{low: 1 - rowTolerance, high: 1 + rowTolerance}.guard(sum))
 	normalised := expr.Add(expr.Div(probs, sum), valid)
@@ -177,7 +178,11 @@ func (r *recipe) choice(probs expr.Expr) *choice {
 	for k := range options {
 		options[k] = expr.Index(normalised, k)
 	}
-	return &choice{r.header, r.logDensity(expr.Log(expr.Select(r.out(), options...))), r.compile(normalised), r.isInput(probs)}
+	w := r.logDensity(expr.Log(expr.Select(r.out(), options...)))
+	program, dirichlet := r.compile(normalised), r.isInput(probs)
+	return func(values expr.Values) (Factor, error) {
+		return &choice{r.header, w.at(values), program.Bind(values), dirichlet}, nil
+	}
 }
 
 func (c *choice) Draw(dst, given [][]float64, rng *vec.Rand) {

@@ -2,19 +2,31 @@ package factor
 
 import (
 	"math"
+	"sync"
 
 	"github.com/loupe/loupe/factor/expr"
 	"github.com/loupe/loupe/internal/special"
 )
 
-// A formula is a log-density written as an expression: the sum of its elements.
-type formula struct {
-	program *expr.Program
-
+// A written log-density is the sum of the elements of an expression.
+type written struct {
 	elements expr.Expr
 	inputs   []expr.Input
-	values   expr.Values
+	params   []*expr.Param
 	closed   *closedForm
+	sum      *expr.Program
+
+	// Only Terms needs these.
+	once       sync.Once
+	each       *expr.Program
+	closedArgs []*expr.Program
+}
+
+// A formula is a written log-density at some values of its parameters.
+type formula struct {
+	*written
+	program *expr.Program
+	values  expr.Values
 }
 
 // A closedForm gives the elements of a formula as one term, on arguments that
@@ -24,35 +36,46 @@ type closedForm struct {
 	term Term
 }
 
-// formula prepares the sum of e's elements to run on the inputs.
-func (r *recipe) formula(e expr.Expr, inputs []expr.Input) formula {
-	f := formula{program: r.compileOn(expr.Sum(e), inputs), elements: e, inputs: inputs}
-	if len(r.params) > 0 {
-		f.values = make(expr.Values, len(r.params))
-	}
-	for _, p := range r.params {
-		f.values[p] = r.values.Of(p)
+// write prepares the sum of e's elements to run on the inputs.
+func (r *recipe) write(e expr.Expr, inputs []expr.Input) *written {
+	return &written{elements: e, inputs: inputs, params: r.params, sum: r.compileOn(expr.Sum(e), inputs)}
+}
+
+func (w *written) at(values expr.Values) formula {
+	f := formula{written: w, program: w.sum}
+	if len(values) > 0 {
+		f.program, f.values = w.sum.Bind(values), make(expr.Values, len(w.params))
+		for _, p := range w.params {
+			f.values[p] = values.Of(p)
+		}
 	}
 	return f
 }
 
 func (f *formula) LogDensity(dst []float64, x [][]float64) { f.program.Eval([][]float64{dst}, x) }
 
-// compile prepares a part of the formula, the whole of which has compiled once.
-func (f *formula) compile(e expr.Expr) *expr.Program {
-	p, _ := expr.Compile(spread(e, f.elements.Dim()), f.inputs, f.values)
-	return p
+// compileParts cannot fail, since the whole has compiled.
+func (w *written) compileParts() {
+	w.each, _ = expr.Compile(w.elements, w.inputs, nil)
+	if w.closed == nil {
+		return
+	}
+	for _, e := range w.closed.args {
+		p, _ := expr.Compile(spread(e, w.elements.Dim()), w.inputs, nil)
+		w.closedArgs = append(w.closedArgs, p)
+	}
 }
 
 func (f *formula) Terms() []Term {
+	f.once.Do(f.compileParts)
 	terms := make([]Term, f.elements.Dim())
 	if f.closed != nil && f.closeTerms(terms) {
 		return terms
 	}
-	p := f.compile(f.elements)
+	p := f.each.Bind(f.values)
 	for k := range terms {
 		args, rest := p.Element(k)
-		terms[k] = Term{Args: args, LogDensity: func(dst []float64, x [][]float64) { rest.Eval([][]float64{dst}, x) }}
+		terms[k] = Term{Args: args, LogDensity: rest}
 	}
 	return terms
 }
@@ -62,8 +85,8 @@ func (f *formula) closeTerms(terms []Term) bool {
 	for k := range terms {
 		terms[k] = f.closed.term
 	}
-	for _, e := range f.closed.args {
-		elements, ok := f.compile(e).Projections()
+	for _, arg := range f.closedArgs {
+		elements, ok := arg.Bind(f.values).Projections()
 		if !ok {
 			return false
 		}

@@ -289,10 +289,6 @@ func asNumbers(dst []float64, x starlark.Value) ([]float64, error) {
 
 // constant returns the value of an expression of numbers alone.
 func constant(e expr.Expr) ([]float64, bool) {
-	program, err := expr.Compile(e, nil, nil)
-	if err != nil || len(expr.Params(e)) > 0 {
-		return nil, false
-	}
-	_, value, ok := program.Affine()
-	return value, ok
+	value, ok := expr.Value(e, nil)
+	return value, ok && len(expr.Params(e)) == 0
 }

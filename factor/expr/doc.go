@@ -11,9 +11,10 @@
 // one factor built from it serves every step of a model. The factor's input
 // ports are the expression's inputs, in ascending order of their numbers.
 //
-// An expression only records. [Compile] folds its constants and parameters, and
-// finds out whether what remains is affine: a factor then becomes an exact
-// Gaussian one. Anything else runs on blocks of points with vector kernels.
+// An expression only records. [Compile] makes it a [Program], which knows whether
+// it is affine in its inputs: a factor then becomes an exact Gaussian one.
+// Anything else runs on blocks of points with vector kernels. Parameters are
+// inputs of the program, so [Program.Bind] gives them new values at little cost.
 //
 // A mistake, such as adding vectors of different lengths, yields an expression
 // whose Err is set. The error passes to whatever is built on it, and comes out

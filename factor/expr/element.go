@@ -1,172 +1,156 @@
 package expr
 
 import (
-	"cmp"
-	"maps"
-	"slices"
+	"encoding/binary"
+	"math"
+
+	"github.com/loupe/loupe/internal/tape"
 )
-
-// A Projection is Offset + Σ Coef[i]·x[Index[i]], on the coordinates x of a
-// program's inputs or a factor's ports.
-type Projection struct {
-	Index  []int
-	Coef   []float64
-	Offset float64
-}
-
-// At returns the projection of the point x.
-func (p Projection) At(x []float64) float64 {
-	sum := 0.0
-	for i, d := range p.Index {
-		sum += p.Coef[i] * x[d]
-	}
-	return sum + p.Offset
-}
-
-func (s sum) projection() Projection {
-	p := Projection{make([]int, len(s.terms)), make([]float64, len(s.terms)), s.c}
-	for i, t := range s.terms {
-		p.Index[i], p.Coef[i] = t.reg, t.coef
-	}
-	return p
-}
-
-// Projections returns the program's elements if it is affine. It is the sparse
-// form of [Program.Affine].
-func (p *Program) Projections() (elements []Projection, ok bool) {
-	if len(p.steps) > 0 {
-		return nil, false
-	}
-	for _, s := range p.outputs {
-		elements = append(elements, s.projection())
-	}
-	return elements, true
-}
 
 // Element takes element k apart: it is rest, run on the projections args of the
 // inputs. So log(1 + exp(a·x)) has one argument, however long x is.
-func (p *Program) Element(k int) (args []Projection, rest *Program) {
-	c := cut{from: p, seen: map[sumKey]int{}, renamed: map[int]int{}}
-	var steps []step
-	for _, i := range p.needs(p.outputs[k]) {
-		s := p.steps[i]
-		if s.op == opSum && !s.sum.constant() && c.inputs(s.sum) == len(s.sum.terms) {
-			c.renamed[s.dst] = c.argument(s.sum)
-			continue
-		}
-		s.sum, s.args = c.sum(s.sum), slices.Clone(s.args)
-		for j, r := range s.args {
-			s.args[j] = c.register(r)
-		}
-		for j := range s.outputs {
-			c.renamed[s.dst+j] = c.temps + j
-		}
-		s.dst, c.temps = c.temps, c.temps+s.outputs
-		steps = append(steps, s)
+func (p *Program) Element(k int) (args []Projection, rest func(dst []float64, args [][]float64)) {
+	c := p.code.cut.get(p.code.cutElements)
+	numbers := p.cut.get(func() []float64 { return c.numbers.Values(p.values) })
+	e := &c.elements[k]
+	params := make([]float64, len(e.params))
+	for i, n := range e.params {
+		params[i] = n.At(numbers)
 	}
-	rest = &Program{steps: steps, outputs: []sum{c.sum(p.outputs[k])}}
-	rest.width, rest.registers = len(c.args), len(c.args)+c.temps
-	rest.renumber()
-	for _, s := range c.args {
-		args = append(args, s.projection())
-	}
-	return args, rest
+	evaluator := e.rest.Evaluator(params)
+	return projections(e.args, numbers), func(dst []float64, x [][]float64) { evaluator.Eval([][]float64{dst}, x) }
 }
 
-// needs returns the steps on which s depends, in order.
-func (p *Program) needs(s sum) []int {
-	needed := map[int]bool{}
-	var todo []int
-	push := func(s sum) {
-		for _, t := range s.terms {
-			todo = append(todo, t.reg)
-		}
-	}
-	for push(s); len(todo) > 0; {
-		r := todo[len(todo)-1]
-		if todo = todo[:len(todo)-1]; r < p.width {
-			continue
-		}
-		i, _ := slices.BinarySearchFunc(p.steps, r, func(s step, r int) int { return cmp.Compare(s.dst+s.outputs-1, r) })
-		if !needed[i] {
-			needed[i], todo = true, append(todo, p.steps[i].args...)
-			push(p.steps[i].sum)
-		}
-	}
-	return slices.Sorted(maps.Keys(needed))
-}
-
-// A cut renames the registers of one element. Until their number is known,
-// argument i is register ^i and the others count from 0.
+// A cut is a program's elements, each taken apart.
 type cut struct {
-	from    *Program
-	args    []sum
-	seen    map[sumKey]int
-	renamed map[int]int
-	temps   int
+	elements []element
+	numbers  *tape.Program
 }
 
-// A sumKey is the same for equal sums, and seldom otherwise.
-type sumKey struct {
-	c           float64
-	first, last term
+// An element is a small program, whose inputs are projections.
+type element struct {
+	args   []row
+	params []tape.Number
+	rest   *tape.Program
 }
 
-// inputs returns how many terms of the tidy sum s are inputs. They come first.
-func (c *cut) inputs(s sum) int {
-	n, _ := slices.BinarySearchFunc(s.terms, c.from.width, func(t term, r int) int { return cmp.Compare(t.reg, r) })
-	return n
-}
-
-func (c *cut) argument(s sum) int {
-	key := sumKey{s.c, s.terms[0], s.terms[len(s.terms)-1]}
-	i, ok := c.seen[key]
-	if !ok || !slices.Equal(c.args[i].terms, s.terms) {
-		i, c.args = len(c.args), append(c.args, s)
-		c.seen[key] = i
+func (c *code) cutElements() *cut {
+	r := c.record()
+	defer r.Release()
+	expander := r.Expander(r.inputs)
+	var numbers tape.Numbers
+	elements := make([]element, len(r.elements))
+	for k, n := range r.elements {
+		c := cutter{
+			from: r, expander: expander, numbers: &numbers,
+			to: tape.Borrow(), copies: map[tape.Node]tape.Node{}, argOf: map[string]tape.Node{},
+		}
+		root := c.copy(n)
+		c.rest = c.to.Compile([]tape.Node{root}, c.argLeaves, c.paramLeaves)
+		c.to.Release()
+		elements[k] = c.element
 	}
-	return ^i
+	return &cut{elements, numbers.Compile(r.Graph, r.params)}
 }
 
-func (c *cut) register(r int) int {
-	if r < c.from.width {
-		return c.argument(register(r))
-	}
-	return c.renamed[r]
+// A cutter copies one element to a graph of its own. There a leaf stands for the
+// inputs in each sum, and for each number that depends on parameters.
+type cutter struct {
+	element
+	from     recording
+	expander *tape.Expander
+	numbers  *tape.Numbers
+
+	to                     *tape.Graph
+	argLeaves, paramLeaves []tape.Node
+	copies                 map[tape.Node]tape.Node
+	argOf                  map[string]tape.Node
+	key                    []byte
 }
 
-func (c *cut) sum(s sum) sum {
-	out, n := sum{c: s.c}, c.inputs(s)
-	if n > 0 {
-		out.terms = []term{{c.argument(sum{terms: s.terms[:n]}), 1}}
-	}
-	for _, t := range s.terms[n:] {
-		out.terms = append(out.terms, term{c.renamed[t.reg], t.coef})
+func (c *cutter) copy(n tape.Node) tape.Node {
+	out, ok := c.copies[n]
+	if !ok {
+		out = c.build(n)
+		c.copies[n] = out
 	}
 	return out
 }
 
-// renumber turns a cut's registers into a program's.
-func (p *Program) renumber() {
-	final := func(r *int) {
-		if *r < 0 {
-			*r = ^*r
-		} else {
-			*r += p.width
-		}
+func (c *cutter) build(n tape.Node) tape.Node {
+	if !c.expander.Varies(n) {
+		return c.fixed(n)
 	}
-	finalSum := func(s sum) {
-		for i := range s.terms {
-			final(&s.terms[i].reg)
-		}
+	offset, terms := c.expander.Expand(n)
+	inputs := c.from.countInputs(terms)
+	switch {
+	case len(terms) == 0:
+		return c.multiple(offset)
+	case inputs == len(terms):
+		return c.argument(offset, terms)
+	case terms[inputs].Atom == n:
+		return c.function(n)
 	}
-	for i := range p.steps {
-		s := &p.steps[i]
-		final(&s.dst)
-		finalSum(s.sum)
-		for j := range s.args {
-			final(&s.args[j])
-		}
+	sum := c.multiple(offset)
+	if inputs > 0 {
+		sum = c.to.Add(sum, c.argument(tape.Multiple{}, terms[:inputs]))
 	}
-	finalSum(p.outputs[0])
+	for _, t := range terms[inputs:] {
+		sum = c.to.AddProduct(sum, c.multiple(t.Coef), c.copy(t.Atom))
+	}
+	return sum
+}
+
+// function copies a node that is not linear in its operands.
+func (c *cutter) function(n tape.Node) tape.Node {
+	var buf [2]tape.Node
+	var operands []tape.Node
+	for _, a := range c.from.Operands(&buf, n) {
+		operands = append(operands, c.copy(a))
+	}
+	return c.to.Import(c.from.Graph, n, operands)
+}
+
+func (c *cutter) multiple(m tape.Multiple) tape.Node {
+	if m.Of == tape.One || m.K == 0 {
+		return c.to.Const(m.K)
+	}
+	return c.to.Scale(m.K, c.copy(m.Of))
+}
+
+// fixed copies a node that depends on no input.
+func (c *cutter) fixed(n tape.Node) tape.Node {
+	x, ok := c.from.Value(n)
+	if ok {
+		return c.to.Const(x)
+	}
+	leaf := c.to.Leaf()
+	c.params = append(c.params, c.numbers.Add(tape.Multiple{K: 1, Of: n}))
+	c.paramLeaves = append(c.paramLeaves, leaf)
+	return leaf
+}
+
+// argument returns the leaf of offset + Σ terms, whose atoms are inputs.
+func (c *cutter) argument(offset tape.Multiple, terms []tape.Term) tape.Node {
+	c.key = appendTerm(c.key[:0], tape.Term{Coef: offset})
+	for _, t := range terms {
+		c.key = appendTerm(c.key, t)
+	}
+	leaf, ok := c.argOf[string(c.key)]
+	if !ok {
+		leaf = c.to.Leaf()
+		c.argOf[string(c.key)] = leaf
+		c.args = append(c.args, c.from.row(c.numbers, offset, terms))
+		c.argLeaves = append(c.argLeaves, leaf)
+	}
+	return leaf
+}
+
+func appendTerm(key []byte, t tape.Term) []byte {
+	if t.Coef.K == 0 {
+		return key
+	}
+	key = binary.LittleEndian.AppendUint64(key, math.Float64bits(t.Coef.K))
+	key = binary.LittleEndian.AppendUint32(key, uint32(t.Coef.Of))
+	return binary.LittleEndian.AppendUint32(key, uint32(t.Atom))
 }

@@ -20,15 +20,16 @@ type Expr interface {
 const maxDepth = 200_000
 
 type node struct {
-	op    op
-	small bool // cheap to walk as a tree, however its parts are shared
-	size  int8 // of that tree, while small
-	depth int32
-	dim   int
-	index int // opArg: the input's number; opIndex: the element
-	args  []*node
-	leaf  *leaf
-	err   error
+	op     op
+	small  bool // cheap to walk as a tree, however its parts are shared
+	size   int8 // of that tree, while small
+	varies bool // it depends on an input
+	depth  int32
+	dim    int
+	index  int // opArg: the input's number; opIndex: the element
+	args   []*node
+	leaf   *leaf
+	err    error
 }
 
 // A leaf holds what few nodes need.
@@ -68,6 +69,7 @@ func branch(op op, args ...Expr) *node {
 		n.args[i] = a
 		n.depth = max(n.depth, a.depth+1)
 		n.small = n.small && a.small
+		n.varies = n.varies || a.varies
 		size += int(a.size)
 	}
 	if n.depth > maxDepth {
@@ -81,7 +83,7 @@ func newLeaf(op op, dim int, l leaf) *node {
 	both := &struct {
 		node
 		leaf
-	}{node{op: op, dim: dim, small: dim <= 1 || op == opArg, size: 1}, l}
+	}{node{op: op, dim: dim, small: dim <= 1 || op == opArg, size: 1, varies: op == opArg}, l}
 	both.node.leaf = &both.leaf
 	return &both.node
 }

@@ -98,10 +98,13 @@ func TestProgramMatchesPlainGo(t *testing.T) {
 			pool = append(pool, grow(t, pool))
 		}
 		e := pool[len(pool)-1]
-		program, err := expr.Compile(e.Expr, []expr.Input{{ID: 4, Dim: 3}}, expr.Values{p: 0.5})
+		start, err := expr.Compile(e.Expr, []expr.Input{{ID: 4, Dim: 3}}, nil)
 		if err != nil {
 			t.Fatal(err)
 		}
+		start.Element(0) // what is compiled at the start must serve at other values
+		program := start.Bind(expr.Values{p: 0.5})
+		checkParts(t, program, e)
 		n := rapid.SampledFrom([]int{1, 7, 1100}).Draw(t, "n")
 		x, got := make([][]float64, 3), make([][]float64, e.Dim())
 		for d := range x {
@@ -121,6 +124,41 @@ func TestProgramMatchesPlainGo(t *testing.T) {
 			}
 		}
 	})
+}
+
+// checkParts compares the program's elements, taken apart and as projections, with the twin.
+func checkParts(t *rapid.T, program *expr.Program, e twin) {
+	x := []float64{0.3, -1.1, 0.8}
+	projections, affine := program.Projections()
+	for k, want := range e.at(x) {
+		args, rest := program.Element(k)
+		var block [][]float64
+		for _, arg := range args {
+			block = append(block, []float64{arg.At(x)})
+		}
+		got := []float64{0}
+		rest(got, block)
+		if affine {
+			got = append(got, projections[k].At(x))
+		}
+		for _, value := range got {
+			if !(math.Abs(value-want) <= 1e-10*(1+math.Abs(want))) {
+				t.Fatalf("element %d, taken apart and projected, is %v, want %v", k, got, want)
+			}
+		}
+	}
+}
+
+func TestAnElementHasFewArguments(t *testing.T) {
+	x, p := expr.Arg(0, 3), expr.NewParam("p", 2)
+	eta := expr.Add(p, expr.Dot(expr.Stack(p, expr.Const(0), expr.Const(5)), x))
+	program, err := expr.Compile(expr.Mul(eta, expr.Softplus(eta)), []expr.Input{{Dim: 3}}, expr.Values{p: 3})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if args, _ := program.Element(0); fmt.Sprint(args) != "[{[0 2] [3 5] 3}]" {
+		t.Errorf("the arguments are %v", args)
+	}
 }
 
 func TestLongAndSharedExpressions(t *testing.T) {

@@ -1,12 +1,5 @@
 package expr
 
-import (
-	"math"
-
-	"github.com/loupe/loupe/internal/special"
-	"github.com/loupe/loupe/vec"
-)
-
 type op uint8
 
 const (
@@ -42,59 +35,6 @@ const (
 	opGuard
 	numOps
 )
-
-// A function is an elementwise operation, on one number and, where there is a
-// kernel for it, on a slice. One of one argument ignores y.
-type function struct {
-	one   func(x, y float64) float64
-	slice func(dst, x, y []float64)
-}
-
-var functions = [numOps]function{
-	opMul:      {func(x, y float64) float64 { return x * y }, vec.Mul},
-	opDiv:      {func(x, y float64) float64 { return x / y }, vec.Div},
-	opPow:      {one: math.Pow},
-	opAtan2:    {one: math.Atan2},
-	opXLogY:    {one: xLogY},
-	opWhere:    {where, whereSlice},
-	opExp:      unary(math.Exp, vec.Exp),
-	opLog:      unary(math.Log, vec.Log),
-	opSqrt:     unary(math.Sqrt, vec.Sqrt),
-	opSin:      unary(math.Sin, nil),
-	opCos:      unary(math.Cos, nil),
-	opTanh:     unary(math.Tanh, nil),
-	opAbs:      unary(math.Abs, nil),
-	opFloor:    unary(math.Floor, nil),
-	opSoftplus: unary(softplus, vec.Softplus),
-	opLogGamma: unary(special.LogGamma, nil),
-	opLogPhi:   unary(special.LogPhi, nil),
-	opLogStep:  unary(logStep, logStepSlice),
-	opGuard:    unary(func(x float64) float64 { return math.Sqrt(logStep(x)) }, func(dst, x []float64) { logStepSlice(dst, x); vec.Sqrt(dst, dst) }),
-}
-
-func unary(one func(float64) float64, slice func(dst, x []float64)) function {
-	f := function{one: func(x, _ float64) float64 { return one(x) }}
-	if slice != nil {
-		f.slice = func(dst, x, _ []float64) { slice(dst, x) }
-	}
-	return f
-}
-
-// run applies f to slices. Without a kernel it reuses the last result while
-// the arguments repeat, as an observed value does across a block.
-func (f function) run(dst, x, y []float64) {
-	if f.slice != nil {
-		f.slice(dst, x, y)
-		return
-	}
-	for i := range dst {
-		if i > 0 && x[i] == x[i-1] && y[i] == y[i-1] && x[i] != 0 {
-			dst[i] = dst[i-1]
-		} else {
-			dst[i] = f.one(x[i], y[i])
-		}
-	}
-}
 
 // Add returns x + y.
 func Add(x, y Expr) Expr { return elementwise(opAdd, x, y) }
@@ -162,41 +102,3 @@ func Guard(x Expr) Expr { return elementwise(opGuard, x) }
 // Where returns x where the constraint c, a sum of [LogStep] terms, is 0, and
 // c elsewhere. So a log-density need not be defined outside its support.
 func Where(c, x Expr) Expr { return elementwise(opWhere, c, x) }
-
-func xLogY(x, y float64) float64 {
-	if x == 0 && y >= 0 {
-		return 0
-	}
-	return x * math.Log(y)
-}
-
-func softplus(x float64) float64 { return max(x, 0) + math.Log1p(math.Exp(-math.Abs(x))) }
-
-func logStep(x float64) float64 {
-	switch {
-	case x >= 0:
-		return 0
-	case x < 0:
-		return math.Inf(-1)
-	}
-	return x
-}
-
-func logStepSlice(dst, x []float64) {
-	for i, v := range x {
-		dst[i] = logStep(v)
-	}
-}
-
-func where(c, x float64) float64 {
-	if c == 0 {
-		return x
-	}
-	return c
-}
-
-func whereSlice(dst, c, x []float64) {
-	for i := range dst {
-		dst[i] = where(c[i], x[i])
-	}
-}

@@ -49,34 +49,35 @@ func (w *walker) enter(n *node) {
 // Inputs returns the distinct inputs of the expressions in ascending order,
 // or the first mistake in them.
 func Inputs(es ...Expr) ([]Input, error) {
-	var inputs []Input
-	var err error
+	inputs, _, err := leavesOf(es...)
+	return inputs, err
+}
+
+// Params returns the distinct parameters of the expressions, oldest first.
+func Params(es ...Expr) []*Param {
+	_, params, _ := leavesOf(es...)
+	return params
+}
+
+func leavesOf(es ...Expr) (inputs []Input, params []*Param, err error) {
 	walk(func(n *node, _ int) {
 		err = cmp.Or(err, n.err)
-		if n.op == opArg {
+		switch n.op {
+		case opArg:
 			inputs = append(inputs, Input{n.index, n.dim, n.leaf.states})
+		case opParam:
+			params = append(params, n.leaf.param)
 		}
 	}, es...)
-	slices.SortFunc(inputs, func(a, b Input) int { return cmp.Compare(a.ID, b.ID) })
+	slices.SortFunc(inputs, byID)
 	inputs = slices.Compact(inputs)
 	for i := 1; i < len(inputs) && err == nil; i++ {
 		if inputs[i].ID == inputs[i-1].ID {
 			err = fmt.Errorf("input %d is used with two different shapes", inputs[i].ID)
 		}
 	}
-	return inputs, err
-}
-
-// Params returns the distinct parameters of the expressions, oldest first.
-func Params(es ...Expr) []*Param {
-	var params []*Param
-	walk(func(n *node, _ int) {
-		if n.op == opParam {
-			params = append(params, n.leaf.param)
-		}
-	}, es...)
 	slices.SortFunc(params, func(a, b *Param) int { return cmp.Compare(a.node.leaf.serial, b.node.leaf.serial) })
-	return slices.Compact(params)
+	return inputs, slices.Compact(params), err
 }
 
 // Jumps returns the parameters under a [LogStep] or a [Floor], in which the

@@ -14,5 +14,5 @@
 // takes sums of products, and then applies each elementary function once to all
 // the rows that wait for it. A [Machine] runs a program on several points at a
 // time, one in each vector lane. So the nodes that share a factor are batched,
-// and so are chains or particles.
+// and so are chains or particles. An [Evaluator] runs it on a block of any length.
 package tape

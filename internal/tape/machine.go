@@ -1,10 +1,6 @@
 package tape
 
-import (
-	"math"
-
-	"github.com/loupe/loupe/vec"
-)
+import "github.com/loupe/loupe/vec"
 
 // The widths for which there are kernels. Any other works too.
 const (
@@ -60,6 +56,8 @@ func (m *Machine) execute(stages []stage) {
 	for _, s := range stages {
 		dst, products, counts := m.rows(s.row, s.endRow-s.row), p.products[s.product:], p.counts[s.row:s.endRow]
 		switch m.width {
+		case 1:
+			sumSingle(dst, m.memory, products, counts)
 		case Narrow:
 			sumNarrow(dst, m.memory, products, counts)
 		case Wide:
@@ -95,24 +93,20 @@ func (m *Machine) sum(dst []float64, products []product, counts []int32) {
 
 func (m *Machine) apply(b *batch) {
 	x := m.rows(b.row, b.n)
-	switch b.op {
-	case Select:
-		for i, z := range x {
-			x[i] = math.NaN()
-			if 0 <= z && z < float64(b.arity-1) {
-				x[i] = m.rows(b.row+(int32(z)+1)*b.n, b.n)[i]
-			}
-		}
-	case Call:
-		m.args = m.args[:0]
-		for j := range b.arity {
-			m.args = append(m.args, m.rows(b.row+j*b.n, b.n))
-		}
-		for j := range int32(b.f.Results) {
-			m.args = append(m.args, m.rows(b.results+j*b.n, b.n))
-		}
-		b.f.Eval(m.args[b.arity:], m.args[:b.arity])
-	default:
-		ops[b.op].run(x, m.rows(b.row+(b.arity-1)*b.n, b.n))
+	if ops[b.op].arity != listed {
+		ops[b.op].run(x, x, m.rows(b.row+(b.arity-1)*b.n, b.n))
+		return
 	}
+	m.args = m.args[:0]
+	for j := range b.arity {
+		m.args = append(m.args, m.rows(b.row+j*b.n, b.n))
+	}
+	if b.op == Select {
+		choose(x, x, m.args[1:])
+		return
+	}
+	for j := range int32(b.f.Results) {
+		m.args = append(m.args, m.rows(b.results+j*b.n, b.n))
+	}
+	b.f.Eval(m.args[b.arity:], m.args[:b.arity])
 }

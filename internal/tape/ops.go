@@ -60,7 +60,7 @@ const listed = -1
 type operation struct {
 	arity int
 	one   func(x, y float64) float64
-	slice func(x, y []float64) // sets x to the results; nil if there is no kernel
+	slice func(dst, x, y []float64) // nil if there is no kernel
 }
 
 var ops = [numOps]operation{
@@ -82,8 +82,8 @@ var ops = [numOps]operation{
 	LogStep:  stepOf(math.Inf(-1), 0),
 	Guard:    stepOf(math.NaN(), 0),
 	Step:     stepOf(0, 1),
-	Detach:   unary(func(x float64) float64 { return x }, func(_, _ []float64) {}),
-	Tap:      unary(func(x float64) float64 { return x }, func(_, _ []float64) {}),
+	Detach:   unary(func(x float64) float64 { return x }, assign),
+	Tap:      unary(func(x float64) float64 { return x }, assign),
 	digamma:  unary(digammaOf, nil),
 	Pow:      {arity: 2, one: math.Pow},
 	Atan2:    {arity: 2, one: math.Atan2},
@@ -100,16 +100,23 @@ var ops = [numOps]operation{
 func unary(one func(float64) float64, slice func(dst, x []float64)) operation {
 	op := operation{arity: 1, one: func(x, _ float64) float64 { return one(x) }}
 	if slice != nil {
-		op.slice = func(x, _ []float64) { slice(x, x) }
+		op.slice = func(dst, x, _ []float64) { slice(dst, x) }
 	}
 	return op
 }
 
-// run sets x to the results. Without a kernel it reuses the last result while
-// the operands repeat, as a reading does across the points.
-func (op *operation) run(x, y []float64) {
+// assign copies x to dst, unless they are the same row.
+func assign(dst, x []float64) {
+	if &dst[0] != &x[0] {
+		copy(dst, x)
+	}
+}
+
+// run sets dst, which may be x, to the results. Without a kernel it reuses the
+// last result while the operands repeat, as a reading does across the points.
+func (op *operation) run(dst, x, y []float64) {
 	if op.slice != nil {
-		op.slice(x, y)
+		op.slice(dst, x, y)
 		return
 	}
 	lastX, lastY, result := math.NaN(), math.NaN(), 0.0
@@ -117,7 +124,7 @@ func (op *operation) run(x, y []float64) {
 		if b := y[i]; a != lastX || b != lastY || a == 0 {
 			lastX, lastY, result = a, b, op.one(a, b)
 		}
-		x[i] = result
+		dst[i] = result
 	}
 }
 
@@ -125,10 +132,13 @@ func (op *operation) run(x, y []float64) {
 func stepOf(below, above float64) operation {
 	slice := func(dst, x []float64) {
 		for i, v := range x {
-			if v >= 0 {
+			switch {
+			case v >= 0:
 				dst[i] = above
-			} else if v < 0 {
+			case v < 0:
 				dst[i] = below
+			default:
+				dst[i] = v
 			}
 		}
 	}
@@ -161,15 +171,26 @@ func where(c, x float64) float64 {
 	return c
 }
 
-func whereSlice(c, x []float64) {
-	for i := range c {
-		c[i] = where(c[i], x[i])
+func whereSlice(dst, c, x []float64) {
+	for i := range dst {
+		dst[i] = where(c[i], x[i])
 	}
 }
 
-func maxSlice(x, y []float64) {
-	for i := range x {
-		x[i] = max(x[i], y[i])
+func maxSlice(dst, x, y []float64) {
+	for i := range dst {
+		dst[i] = max(x[i], y[i])
+	}
+}
+
+// choose sets dst[i] to options[z[i]][i]. dst may be z.
+func choose(dst, z []float64, options [][]float64) {
+	for i, k := range z {
+		if 0 <= k && k < float64(len(options)) {
+			dst[i] = options[int(k)][i]
+		} else {
+			dst[i] = math.NaN()
+		}
 	}
 }
 

@@ -28,6 +28,17 @@ func sumLanes(dst, memory []float64, products []product, counts []int32, width i
 	}
 }
 
+// sumSingle is [Machine.sum] for one point.
+func sumSingle(dst, memory []float64, products []product, counts []int32) {
+	for i, count := range counts {
+		var sum float64
+		for _, t := range products[:count] {
+			sum += t.k * memory[t.a] * memory[t.b]
+		}
+		dst[i], products = sum, products[count:]
+	}
+}
+
 func invertGo(dst, x []float64) {
 	for i, v := range x {
 		dst[i] = 1 / v

@@ -2,6 +2,7 @@ package tape_test
 
 import (
 	"math"
+	"slices"
 	"testing"
 
 	"gonum.org/v1/gonum/diff/fd"
@@ -31,6 +32,54 @@ func TestMachineMatchesRecursion(t *testing.T) {
 				}
 			}
 		})
+	})
+}
+
+func TestEvaluatorMatchesRecursion(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		f := drawForest(t, true)
+		twins := append(rapid.SliceOfN(rapid.SampledFrom(f.twins), 0, 4).Draw(t, "outputs"), f.twins[len(f.twins)-1])
+		var outputs []tape.Node
+		for _, w := range twins {
+			outputs = append(outputs, w.node)
+		}
+		n := rapid.SampledFrom([]int{1, 7, 1100}).Draw(t, "points")
+		block := slices.Collect(slices.Chunk(make([]float64, (numInputs+len(twins))*n), n))
+		x, got := block[:numInputs], block[numInputs:]
+		for i := range n {
+			for d := range x {
+				x[d][i] = pointAt(i)[d]
+			}
+		}
+		first := pointAt(0)
+		f.compile(outputs).Evaluator(first[numInputs:]).Eval(got, x[:1], x[1:])
+		for k, w := range twins {
+			for _, i := range []int{0, n / 2, n - 1} {
+				if want := w.at(pointAt(i)); !near(got[k][i], want, 1e-11) || x[0][i] != pointAt(i)[0] {
+					t.Fatalf("output %d at point %d is %v, want %v", k, i, got[k][i], want)
+				}
+			}
+		}
+	})
+}
+
+func TestExpansionKeepsTheValue(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		f := drawForest(t, true)
+		e := f.Expander(f.leaves[:numInputs])
+		for k, w := range f.twins {
+			offset, terms := e.Expand(w.node)
+			sum := f.Scale(offset.K, offset.Of)
+			for _, term := range terms {
+				if op := f.At(term.Atom).Op; e.Varies(term.Coef.Of) || op == tape.Add || op == tape.Scale {
+					t.Fatalf("formula %d is not multiplied out", k)
+				}
+				sum = f.AddProduct(sum, f.Scale(term.Coef.K, term.Coef.Of), term.Atom)
+			}
+			if got := run(f.compile([]tape.Node{sum}), 1).Out(0)[0]; !near(got, w.at(pointAt(0)), 1e-11) {
+				t.Fatalf("formula %d is %v, want %v", k, got, w.at(pointAt(0)))
+			}
+		}
 	})
 }
 
