@@ -59,7 +59,12 @@ func mistake(format string, args ...any) *node {
 // branch returns a node over args, or the first of them that is a mistake.
 func branch(op op, args ...Expr) *node {
 	const smallSize = 32
-	n := &node{op: op, dim: 1, small: true, args: make([]*node, len(args))}
+	both := &struct {
+		node
+		few [2]*node
+	}{node: node{op: op, dim: 1, small: true}}
+	n := &both.node
+	n.args = slices.Grow(both.few[:0], len(args))[:len(args)]
 	size := 1
 	for i, e := range args {
 		a := treeOf(e)

@@ -140,9 +140,17 @@ func Value(e Expr, values Values) (value []float64, ok bool) {
 	case n.op == opParam:
 		return []float64{values.Of(n.leaf.param)}, true
 	}
-	c := &code{root: n, params: Params(n)}
-	_, value, ok = c.at(values).Affine()
-	return value, ok
+	g := tape.Borrow()
+	defer g.Release()
+	r := NewRecorder(g)
+	for _, p := range Params(n) {
+		r.bind(p, g.Const(values.Of(p)))
+	}
+	value = make([]float64, n.dim)
+	for i, element := range r.Record(n, nil, nil) {
+		value[i], _ = g.Value(element)
+	}
+	return value, true
 }
 
 // Zeros reports which elements are 0 whatever the inputs and the parameters are.

@@ -24,9 +24,7 @@ type Recorder struct {
 }
 
 // NewRecorder returns a recorder that adds to g.
-func NewRecorder(g *tape.Graph) *Recorder {
-	return &Recorder{g: g, leafOf: map[*Param]tape.Node{}, funcs: map[*leaf]*tape.Func{}, done: map[*node][]tape.Node{}}
-}
+func NewRecorder(g *tape.Graph) *Recorder { return &Recorder{g: g} }
 
 // Record returns the elements of e, which must have no mistake, when each of
 // inputs has the elements in values. The inputs ascend by number, and include
@@ -34,7 +32,7 @@ func NewRecorder(g *tape.Graph) *Recorder {
 func (r *Recorder) Record(e Expr, inputs []Input, values [][]tape.Node) []tape.Node {
 	const worthClearing = 64 // a larger map is slow to clear for each small expression
 	if len(r.done) > worthClearing {
-		r.done = map[*node][]tape.Node{}
+		r.done = nil
 	}
 	clear(r.done)
 	r.inputs, r.values, r.store = inputs, values, r.store[:0]
@@ -48,15 +46,27 @@ func (r *Recorder) record(n *node) []tape.Node {
 	out, ok := r.done[n]
 	if !ok {
 		out = r.vector(n)
-		r.done[n] = out
+		put(&r.done, n, out)
 	}
 	return out
 }
 
+// put adds to a map that is made when it is first needed.
+func put[K comparable, V any](m *map[K]V, key K, value V) {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	(*m)[key] = value
+}
+
 // reserve returns room for n elements.
 func (r *Recorder) reserve(n int) []tape.Node {
+	const fewest = 32
+	if len(r.store)+n > cap(r.store) {
+		r.store = make([]tape.Node, 0, max(n, 2*cap(r.store), fewest))
+	}
 	start := len(r.store)
-	r.store = slices.Grow(r.store, n)[:start+n]
+	r.store = r.store[:start+n]
 	return r.store[start : start+n : start+n]
 }
 
@@ -138,10 +148,14 @@ func (r *Recorder) param(p *Param) tape.Node {
 	if p.low >= 0 {
 		newLeaf = r.g.PositiveLeaf
 	}
-	r.leafOf[p] = newLeaf()
-	r.Params, r.Leaves = append(r.Params, p), append(r.Leaves, r.leafOf[p])
-	return r.leafOf[p]
+	leaf := newLeaf()
+	r.bind(p, leaf)
+	r.Params, r.Leaves = append(r.Params, p), append(r.Leaves, leaf)
+	return leaf
 }
+
+// bind makes n stand for p.
+func (r *Recorder) bind(p *Param, n tape.Node) { put(&r.leafOf, p, n) }
 
 // function returns the function of an [Apply], on blocks.
 func (r *Recorder) function(n *node) *tape.Func {
@@ -149,7 +163,7 @@ func (r *Recorder) function(n *node) *tape.Func {
 		return f
 	}
 	apply := n.leaf.apply
-	r.funcs[n.leaf] = &tape.Func{Results: n.dim, Eval: func(dst, x [][]float64) {
+	f := &tape.Func{Results: n.dim, Eval: func(dst, x [][]float64) {
 		point := make([]float64, len(x)+len(dst))
 		in, out := point[:len(x):len(x)], point[len(x):]
 		for i := range dst[0] {
@@ -163,5 +177,6 @@ func (r *Recorder) function(n *node) *tape.Func {
 			}
 		}
 	}}
-	return r.funcs[n.leaf]
+	put(&r.funcs, n.leaf, f)
+	return f
 }

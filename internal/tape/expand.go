@@ -21,12 +21,16 @@ type Expander struct {
 	weight []Multiple // by node: its coefficient in the root so far
 	seen   []bool
 	nodes  []Node
+	terms  []Term
 }
 
-// Expander returns an expander for the nodes that the graph has now.
+// Expander returns an expander for the nodes that the graph has now. A graph has
+// one at a time.
 func (g *Graph) Expander(inputs []Node) *Expander {
-	n := len(g.nodes)
-	return &Expander{g: g, varies: g.Dependents(inputs), weight: make([]Multiple, n), seen: make([]bool, n), nodes: make([]Node, 0, n)}
+	n, e := len(g.nodes), &g.expander
+	e.g, e.varies = g, g.Dependents(inputs)
+	e.weight, e.seen = slices.Grow(e.weight[:0], n)[:n], slices.Grow(e.seen[:0], n)[:n] // Expand leaves them zero
+	return e
 }
 
 // Varies reports whether n depends on an input.
@@ -42,7 +46,7 @@ func (e *Expander) Expand(root Node) (offset Multiple, terms []Term) {
 	// The operands of a node come before it, so in descending order its weight is complete.
 	e.collect(root)
 	e.weight[root] = Multiple{1, One}
-	terms = make([]Term, 0, len(e.nodes)/2+1)
+	terms = e.terms[:0]
 	for _, n := range slices.Backward(e.nodes) {
 		weight := e.weight[n]
 		e.weight[n], e.seen[n] = Multiple{}, false
@@ -63,7 +67,8 @@ func (e *Expander) Expand(root Node) (offset Multiple, terms []Term) {
 		}
 	}
 	slices.Reverse(terms)
-	return offset, terms
+	e.terms = terms
+	return offset, slices.Clone(terms)
 }
 
 // parts returns n as a sum of multiples of its operands. There are none for an atom.

@@ -38,6 +38,8 @@ type Graph struct {
 	funcs []*Func // by the K of a Call
 	table []Node  // open addressing on an instruction's hash; 0 is empty
 	held  int     // entries in table
+
+	expander Expander
 }
 
 // New returns a graph that has only [Zero] and [One].

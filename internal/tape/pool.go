@@ -16,9 +16,9 @@ func (g *Graph) Release() {
 			f.graph = nil
 		}
 	}
-	if len(g.table) <= worthKeeping {
+	if max(len(g.table), len(g.nodes)) <= worthKeeping {
 		clear(g.table)
-		*g = Graph{nodes: g.nodes[:One+1], lists: g.lists[:0], table: g.table}
+		*g = Graph{nodes: g.nodes[:One+1], lists: g.lists[:0], table: g.table, expander: g.expander}
 		idleGraphs.Put(g)
 	}
 }
