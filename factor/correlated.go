@@ -49,7 +49,7 @@ func (n *correlated) prepare(r *recipe) binder {
 	if random := n.randomElements(r); rank == len(random) {
 		bind = n.nonlinear(r, random)
 	} else {
-		bind = r.pushed(withNoise(n.mean, n.root(rank), rank), rank, nil, false)
+		bind = r.pushed(withNoise(n.mean, n.root(cov, rank), rank), rank, nil, false)
 	}
 	return func(values expr.Values) (Factor, error) {
 		_, boundRank, err := rootOf(cov.at(values), n.mean.Dim())
@@ -103,17 +103,25 @@ func (n *correlated) formula(r *recipe, cov []float64) Formula {
 	return Formula{}
 }
 
-// root returns [rootOf] the covariance. It is NaN where that has another rank.
-func (n *correlated) root(rank int) expr.Expr {
-	dim := n.mean.Dim()
-	return expr.Apply(func(dst, cov []float64) {
-		root, _, _ := rootOf(cov, dim)
+// root returns [rootOf] the covariance, as a function of its parameters. It is NaN where that has another rank.
+func (n *correlated) root(cov *constant, rank int) expr.Expr {
+	dim, params := n.mean.Dim(), expr.Params(n.cov)
+	args := []expr.Expr{zero} // there may be no parameters
+	for _, p := range params {
+		args = append(args, p)
+	}
+	return expr.Apply(func(dst, x []float64) {
+		values := expr.Values{}
+		for i, p := range params {
+			values[p] = x[1+i]
+		}
+		root, _, _ := rootOf(cov.at(values), dim)
 		if len(root) == len(dst) {
 			copy(dst, root)
 		} else {
 			vec.Fill(dst, math.NaN())
 		}
-	}, dim*rank, n.cov)
+	}, dim*rank, args...)
 }
 
 // withNoise returns mean + root·noise, where root has rank columns.

@@ -1,8 +1,9 @@
 // Package factortest checks that a factor keeps the contract of package factor.
 //
 // A factor may state its mathematics in several ways: a log-density, a form, a
-// table, draws. Methods of inference use whichever suits them, so a factor whose
-// ways disagree gives answers that depend on the method. [Check] finds that out.
+// table, draws, a gradient. Methods of inference use whichever suits them, so a
+// factor whose ways disagree gives answers that depend on the method. [Check]
+// finds that out.
 package factortest
 
 import (
@@ -20,6 +21,7 @@ import (
 // Check returns each way in which f breaks the contract at the given points.
 // A point holds the coordinates of every port, end to end. The check is seeded;
 // run it under the race detector to test for safe concurrent use as well.
+// A gradient is compared with differences, so avoid points at a corner of f.
 func Check(f factor.Factor, points ...[]float64) error {
 	if err := factor.Check(f); err != nil {
 		return err
@@ -36,6 +38,9 @@ func Check(f factor.Factor, points ...[]float64) error {
 		return nil // draws alone have nothing to disagree with
 	}
 	errs := []error{checkBlocks(density, points)}
+	if f, ok := f.(factor.Differentiable); ok {
+		errs = append(errs, checkGradient(f, points))
+	}
 	for _, x := range points {
 		if err := errors.Join(checkViews(f, density, x), checkDraws(f, density, x)); err != nil {
 			errs = append(errs, fmt.Errorf("at %v: %w", x, err))

@@ -50,6 +50,39 @@ type wrongForm struct{ factor.Linear }
 
 func (wrongForm) LogDensity(dst []float64, _ [][]float64) { clear(dst) }
 
+// rayleigh is x·exp(−x²/2) for x > 0, times e to a state. Its gradient is off by the given amounts.
+type rayleigh struct{ inValue, inSlope float64 }
+
+func (rayleigh) Ports() []factor.Port {
+	return []factor.Port{factor.Discrete("z", 2), factor.Real("x", 1)}
+}
+
+func (rayleigh) LogDensity(dst []float64, x [][]float64) {
+	for i, v := range x[1] {
+		dst[i] = x[0][i] + math.Log(max(v, 0)) - v*v/2
+	}
+}
+
+func (r rayleigh) Gradient(logF []float64, grad, x [][]float64) {
+	r.LogDensity(logF, x)
+	for i, v := range x[1] {
+		logF[i] += r.inValue
+		grad[1][i] = 1/v - v + r.inSlope
+	}
+}
+
+func TestChecksAGradient(t *testing.T) {
+	points := [][]float64{{0, 1}, {1, 2.5}, {0, 1e-4}, {1, -1}}
+	if err := factortest.Check(rayleigh{}, points...); err != nil {
+		t.Error(err)
+	}
+	for want, f := range map[string]rayleigh{"gives the log-density": {inValue: 1e-3}, "in coordinate 1": {inSlope: 1e-3}} {
+		if err := factortest.Check(f, points...); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("want an error with %q, got %v", want, err)
+		}
+	}
+}
+
 func TestFindsFaults(t *testing.T) {
 	one := factor.Observation(1, 0)
 	for want, f := range map[string]factor.Factor{

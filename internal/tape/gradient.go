@@ -10,7 +10,8 @@ import (
 // leaves or taps. Steps and floors have the derivative 0. The result itself
 // cannot be differentiated through log Γ.
 func (g *Graph) Gradient(root Node, wrt []Node) []Node {
-	d := differentiation{Graph: g, adjoint: make([]Node, len(g.nodes)), active: make([]bool, len(g.nodes))}
+	size := len(g.nodes)
+	d := differentiation{Graph: g, adjoint: make([]Node, size), active: make([]bool, size), optional: make([]bool, size)}
 	for _, n := range wrt {
 		d.active[n] = true
 	}
@@ -38,8 +39,9 @@ func (g *Graph) Gradient(root Node, wrt []Node) []Node {
 
 type differentiation struct {
 	*Graph
-	adjoint []Node // the derivative of the root in each node
-	active  []bool // the node changes with those of interest
+	adjoint  []Node // the derivative of the root in each node
+	active   []bool // the node changes with those of interest
+	optional []bool // it is under an option of a Select, so its adjoint is 0 where another is chosen
 }
 
 // pullBack passes the adjoint of n to its operands.
@@ -51,7 +53,12 @@ func (d *differentiation) pullBack(n Node) {
 		operands = d.Operands(&buf, in.A)
 	}
 	for i, a := range operands {
-		if d.active[a] {
+		d.optional[a] = d.optional[a] || d.optional[n] || in.Op == Select
+		switch {
+		case !d.active[a]:
+		case in.Op == Log && d.optional[n]: // the option that is not chosen may have probability 0
+			d.adjoint[a] = d.Add(d.adjoint[a], d.Binary(share, adjoint, a))
+		default:
 			d.adjoint[a] = d.AddProduct(d.adjoint[a], adjoint, d.partial(n, operands, i))
 		}
 	}
@@ -99,6 +106,8 @@ func (g *Graph) partial(n Node, operands []Node, i int) Node {
 		return g.Div(either(y, g.Scale(-1, x)), g.Add(g.Mul(x, x), g.Mul(y, y)))
 	case XLogY:
 		return either(g.Unary(Log, y), g.Binary(share, x, y))
+	case share:
+		return either(g.Unary(Inv, y), g.Scale(-1, g.Binary(share, n, y)))
 	case Where:
 		return either(Zero, One)
 	case Max:

@@ -90,7 +90,7 @@ var ops = [numOps]operation{
 	XLogY:    {arity: 2, one: xLogY},
 	Where:    {2, where, whereSlice},
 	Max:      {2, math.Max, maxSlice},
-	share:    {arity: 2, one: shareOf},
+	share:    {2, shareOf, shareSlice},
 	equal:    {arity: 2, one: equalOf},
 	Select:   {arity: listed},
 	Call:     {arity: listed},
@@ -199,6 +199,12 @@ func shareOf(x, y float64) float64 {
 		return 0
 	}
 	return x / y
+}
+
+func shareSlice(dst, x, y []float64) {
+	for i := range dst {
+		dst[i] = shareOf(x[i], y[i])
+	}
 }
 
 func equalOf(x, y float64) float64 {

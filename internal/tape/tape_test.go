@@ -202,6 +202,8 @@ func TestGradientInClosedForm(t *testing.T) {
 		"a guard at its end": {g.Add(g.Unary(tape.Guard, x), x), x, 0, 0, 1},
 		"a cube at 0":        {g.Binary(tape.Pow, x, g.Const(3)), x, 0, 0, 0},
 		"a far softplus":     {g.Unary(tape.Softplus, x), x, 800, 0, 1},
+		"an unchosen log 0":  {g.Select(x, y, g.Unary(tape.Log, y)), y, 0, 0, 1},
+		"x·log y, twice":     {g.Gradient(g.Binary(tape.XLogY, x, y), []tape.Node{y})[0], y, 3, 2, -0.75},
 		"an absent term":     {g.LogSumExp(x, y), x, math.Inf(-1), 1, 0},
 	} {
 		if got := at(g, g.Gradient(c.root, []tape.Node{c.wrt}), []tape.Node{x, y}, 1, c.x, c.y)[0]; got != c.want {
