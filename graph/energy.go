@@ -66,24 +66,29 @@ func (r *Result) Params() expr.Values {
 
 // Gradient returns the derivative of the log evidence in each parameter.
 //
-// It is Σ_f E[∂ log f] under the result's beliefs, so more parameters need no
-// more inference. That identity fails where a parameter moves a factor's support,
-// as a coefficient on a row with no noise or a uniform's bound does. For each of
-// those, Gradient runs the plan twice more and differentiates the evidence itself.
+// It is Σ_f E[∂ log f] under the result's beliefs (Fisher's identity), with exact
+// derivatives, so more parameters need no more inference. That identity fails where
+// a parameter moves a factor's support, as a coefficient on a row with no noise or
+// a uniform's bound does. For each of those, Gradient runs the plan twice more and
+// differences the evidence itself. So it does where the method has no belief on
+// the factor, or the factor is not one of package factor's.
 func (r *Result) Gradient(ctx context.Context) (expr.Values, error) {
 	if err := r.needBeliefs("the gradient"); err != nil {
 		return nil, err
 	}
-	gradient, err := energy.Gradient(ctx, r.solved(), r.request.params)
+	gradient, err := r.request.plan.derivatives.Gradient(ctx, r.solved(), r.request.params)
 	if err != nil {
 		return nil, err
 	}
 	for _, p := range r.request.plan.params {
-		if slope := gradient[p]; !math.IsNaN(slope) {
-			gradient[p] = slope // even if no factor that counts uses it
-		} else if gradient[p], err = r.differenceQuotient(ctx, p); err != nil {
+		slope := gradient[p] // 0 if no factor that counts uses it
+		if math.IsNaN(slope) {
+			slope, err = r.differenceQuotient(ctx, p)
+		}
+		if err != nil {
 			return nil, fmt.Errorf("parameter %q: %w", p.Name(), err)
 		}
+		gradient[p] = slope
 	}
 	return gradient, nil
 }
@@ -97,7 +102,7 @@ func (r *Result) differenceQuotient(ctx context.Context, p *expr.Param) (float64
 		share = 1e-3
 	}
 	x := r.request.params.Of(p)
-	step := energy.Step(p, x, share)
+	step := share * scaleOf(p, x)
 	var logZ [2]float64
 	for i, value := range []float64{x - step, x + step} {
 		moved := &Result{request: r.request, layout: r.layout}
@@ -111,4 +116,14 @@ func (r *Result) differenceQuotient(ctx context.Context, p *expr.Param) (float64
 		logZ[i] = moved.logZ
 	}
 	return (logZ[1] - logZ[0]) / (2 * step), nil
+}
+
+// scaleOf returns the size of p at the value x, or its distance from a bound if that is less.
+func scaleOf(p *expr.Param, x float64) float64 {
+	low, high := p.Bounds()
+	size := max(math.Abs(x), math.Abs(p.Start()))
+	if p.Start() == 0 {
+		size = max(size, 1)
+	}
+	return min(size, x-low, high-x)
 }

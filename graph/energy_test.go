@@ -98,6 +98,19 @@ func TestGradientMatchesFiniteDifferences(t *testing.T) {
 			step := factor.Normal(expr.Stack(expr.Mul(p, expr.Index(pair, 0)), expr.Mul(a, expr.Index(pair, 0))), expr.Stack(v, c(0)))
 			chain(g, g.Reals("x", 5, 2), factor.Normal(expr.Vector(0, 0), v), step, factor.Normal(expr.Sum(pair), c(0.5)))
 		},
+		"correlated noise": func(g *graph.Graph) {
+			step := factor.NormalCov(expr.Add(p, expr.MatVec(expr.Stack(a, p, c(0), expr.Sin(v)), 2, pair)), expr.Stack(v, a, a, expr.Exp(p)))
+			chain(g, g.Reals("x", 5, 2), factor.Normal(expr.Vector(0, 0), v), step, factor.Normal(expr.Sum(pair), c(0.5)))
+		},
+		"noise of rank 1": func(g *graph.Graph) { // v scales it, a moves along it, and p turns it
+			along := expr.Stack(c(1), p)
+			step := factor.NormalCov(expr.Add(pair, expr.Mul(a, along)), expr.Mul(v, expr.Stack(along, expr.Mul(p, along))))
+			chain(g, g.Reals("x", 5, 2), factor.Normal(expr.Vector(0, 0), c(1)), step, factor.Normal(expr.Sum(pair), c(0.5)))
+		},
+		"a Go function": func(g *graph.Graph) {
+			cube := expr.Apply(func(dst, x []float64) { dst[0] = x[0] * x[0] * x[0] }, 1, a)
+			chain(g, g.Reals("x", 5, 1), factor.Normal(a, v), factor.Normal(expr.Mul(cube, in), p), factor.NormalSD(in, v))
+		},
 		"hidden Markov": func(g *graph.Graph) {
 			chain(g, g.Discretes("z", 5, 2), factor.Bernoulli(p), factor.Categorical(expr.Stack(p, rest, rest, p), 2),
 				factor.Normal(expr.Select(expr.Choice(0, 2), a, c(-1)), v))
@@ -129,6 +142,38 @@ func TestGradientMatchesFiniteDifferences(t *testing.T) {
 			}
 		})
 	}
+}
+
+// Differences of the evidence would be right to about ten digits.
+func TestGradientIsExact(t *testing.T) {
+	mean, v, odds := expr.NewParam("mean", 1), expr.PositiveParam("v", 3), expr.PositiveParam("odds", 0.7)
+	rate := expr.PositiveParam("rate", 1.7)
+	g := graph.New()
+	x, y, z, count := g.Real("x", 2), g.Real("y", 1), g.Discrete("z", 2), g.Real("count", 1)
+	g.Add(factor.NormalCov(expr.Mul(mean, expr.Vector(1, 3)), expr.Mul(v, expr.Vector(1, 3, 3, 9))), x)
+	g.Add(factor.Normal(expr.Index(expr.Arg(0, 2), 0), c(4)), y, x)
+	g.Observe(y, 6)
+	g.Add(factor.Categorical(expr.Div(expr.Stack(c(1), odds), expr.Add(c(1), odds))), z)
+	g.Add(factor.Table([]float64{1, 3}, 2), z)
+	g.Add(factor.Poisson(rate), count)
+	g.Observe(count, 5)
+	// Z = N(6; mean, v + 4) · (1 + 3·odds)/(1 + odds) · Poisson(5; rate).
+	gradient := must(must(g.Infer(t.Context())).Gradient(t.Context()))
+	for p, want := range map[*expr.Param]float64{mean: 5.0 / 7, v: (25.0/7 - 1) / 14, odds: 3/3.1 - 1/1.7, rate: 5/1.7 - 1} {
+		wantNear(t, "the slope in "+p.Name(), gradient[p], want, 1e-14)
+	}
+}
+
+func TestGradientOfATableFromParticles(t *testing.T) {
+	p := expr.BoundedParam("p", 0.3, 0, 1)
+	g := graph.New()
+	z, x := g.Discrete("z", 2), g.Real("x", 1)
+	g.Add(factor.Categorical(expr.Stack(expr.Sub(c(1), p), p)), z)
+	g.Add(factor.Normal(expr.Choice(0, 2), c(1)), x, z)
+	g.Add(factor.Potential(in), x)
+	// Z ∝ 1 − p + p·e.
+	gradient := must(must(g.Infer(t.Context(), graph.Using(graph.Particles))).Gradient(t.Context()))
+	wantNear(t, "the slope", gradient[p], (math.E-1)/(0.7+0.3*math.E), 0.05)
 }
 
 func TestGradientFromParticles(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/loupe/loupe/factor"
 	"github.com/loupe/loupe/factor/expr"
+	"github.com/loupe/loupe/graph/internal/energy"
 	"github.com/loupe/loupe/graph/internal/problem"
 )
 
@@ -25,6 +26,8 @@ type Plan struct {
 	users    map[*expr.Param][]int32 // the factors that depend on each parameter
 	defaults request
 	base     *layout
+
+	derivatives energy.Derivatives
 
 	mu     sync.RWMutex
 	others map[string]*layout // by request.structure

@@ -110,12 +110,11 @@ func expect(f factor.Density, x [][]float64, w []float64) float64 {
 // gaussianTerms takes both terms on the subspace that the factor's constraints
 // C·x = b leave, where each is finite. There δ(C·x − b) is 1/√det(C·Cᵀ).
 func (b *beliefs) gaussianTerms(n int32, form *belief.Form, mean, cov []float64) (energy, entropy float64, err error) {
-	q, err := newResiduals(form, mean)
+	logF, rows, err := expectedLog(form, mean, cov)
 	if err != nil {
 		return 0, 0, err
 	}
-	q.add(mean, cov)
-	energy = -q.expect(form)
+	energy = -logF
 
 	// column[d] is the place of coordinate d among those of the distinct free variables.
 	var column, distinct []int
@@ -144,9 +143,9 @@ func (b *beliefs) gaussianTerms(n int32, form *belief.Form, mean, cov []float64)
 		}
 	}
 
-	if hard := constraints(&q.Rows); len(hard) > 0 {
-		c := mat.NewDense(len(hard)/(q.N+1), k, nil)
-		for i, row := range slices.Collect(slices.Chunk(hard, q.N+1)) {
+	if hard := constraints(rows); len(hard) > 0 {
+		c := mat.NewDense(len(hard)/(rows.N+1), k, nil)
+		for i, row := range slices.Collect(slices.Chunk(hard, rows.N+1)) {
 			for d, j := range column {
 				if j >= 0 {
 					c.Set(i, j, c.At(i, j)+row[d])

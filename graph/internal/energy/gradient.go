@@ -5,25 +5,29 @@ import (
 	"math"
 	"slices"
 
+	"github.com/loupe/loupe/belief"
 	"github.com/loupe/loupe/factor"
 	"github.com/loupe/loupe/factor/expr"
 	"github.com/loupe/loupe/graph/internal/forward"
 	"github.com/loupe/loupe/graph/internal/problem"
+	"github.com/loupe/loupe/internal/special"
+	"github.com/loupe/loupe/internal/tape"
 	"github.com/loupe/loupe/vec"
 )
 
-// Gradient returns ∂ log Z/∂θ = Σ E[∂ log f/∂θ], with the beliefs held fixed.
-// Each factor gathers its nodes' sufficient statistics once, so a parameter
-// costs two evaluations of its factors and no inference.
+// Gradient returns ∂ log Z/∂θ = Σ E[∂ log f/∂θ], with the beliefs held fixed:
+// Fisher's identity. Each factor pools its nodes' sufficient statistics, and one
+// reverse sweep of its expressions serves all its parameters.
 //
-// The identity fails for a parameter that moves a factor's support, and cannot
-// be used where a method has no belief on a node. Those entries are NaN.
-func Gradient(ctx context.Context, s forward.Solved, values expr.Values) (expr.Values, error) {
+// The identity fails for a parameter that moves a factor's support. It cannot be
+// used where a method has no belief on a node, or a factor has no formula. Those
+// entries are NaN.
+func (ds *Derivatives) Gradient(ctx context.Context, s forward.Solved, values expr.Values) (expr.Values, error) {
 	b, gradient := newBeliefs(s), expr.Values{}
 	scores := make([]*score, len(s.Factors))
 	for kind, f := range s.Factors {
 		if f, ok := f.(factor.Parametric); ok && len(f.Params()) > 0 {
-			scores[kind] = newScore(f, s.Inputs.Factors[kind], values)
+			scores[kind] = newScore(f, s.Inputs.Factors[kind], ds.of(kind, f), values)
 		}
 	}
 	for n, kind := range s.Kind {
@@ -41,10 +45,7 @@ func Gradient(ctx context.Context, s forward.Solved, values expr.Values) (expr.V
 	}
 	for _, sc := range scores {
 		if sc != nil {
-			sc.finish()
-			for i, slope := range sc.slopes {
-				gradient[sc.Params()[i]] += slope
-			}
+			sc.addTo(gradient)
 		}
 	}
 	return gradient, nil
@@ -53,32 +54,41 @@ func Gradient(ctx context.Context, s forward.Solved, values expr.Values) (expr.V
 // A score gathers the beliefs on the nodes of one factor.
 type score struct {
 	factor.Parametric
-	bound  factor.Factor  // at values
-	linear factor.Linear  // bound, if it is linear
+	*derivative
+	linear factor.Linear  // the factor at values, if it is linear
 	table  factor.Tabular // or a table
 	values expr.Values
 
-	probes []probe   // by parameter
-	slopes []float64 // Σ E[∂ log f] so far; NaN if that is not the gradient
+	slopes []float64 // Σ E[∂ log f] so far, by derivative.params
+	used   bool      // some node counts
+	failed bool      // some node's expectation cannot be taken
 
 	residuals *residuals // of a linear factor
 	cells     []float64  // of a table: the expected count of each entry
 	pending   cloud      // of any other: points that are yet to be scored
+	evaluator *tape.Evaluator
 }
 
-func newScore(f factor.Parametric, bound factor.Factor, values expr.Values) *score {
-	sc := &score{Parametric: f, bound: bound, values: values, slopes: make([]float64, len(f.Params()))}
+// batch is the most points that are scored at once.
+const batch = 2048
+
+func newScore(f factor.Parametric, bound factor.Factor, d *derivative, values expr.Values) *score {
+	sc := &score{Parametric: f, derivative: d, values: values, slopes: make([]float64, len(d.params))}
 	sc.linear, _ = bound.(factor.Linear)
 	sc.table, _ = bound.(factor.Tabular)
+	if sc.table != nil {
+		sc.cells = make([]float64, len(sc.table.Table()))
+	}
 	return sc
 }
 
 func (sc *score) add(b *beliefs, n, owner int32) error {
 	src := b.source(owner)
 	from := src.local
+	sc.used = true
 	switch {
-	case owner != constant && src == source{}:
-		vec.Fill(sc.slopes, math.NaN())
+	case sc.program == nil || owner != constant && src == source{}:
+		sc.failed = true
 	case sc.linear != nil:
 		mean, cov, err := b.moments(n, owner, from)
 		if err == nil && sc.residuals == nil {
@@ -95,7 +105,7 @@ func (sc *score) add(b *beliefs, n, owner int32) error {
 		}
 		sc.addPoints(x, w)
 	case owner != constant && b.Parts[owner].Class != problem.Discrete:
-		vec.Fill(sc.slopes, math.NaN())
+		sc.failed = true
 	case sc.table != nil:
 		sc.addCells(b, n, from)
 	default:
@@ -105,52 +115,103 @@ func (sc *score) add(b *beliefs, n, owner int32) error {
 }
 
 func (sc *score) addCells(b *beliefs, n int32, from problem.Localiser) {
-	if sc.cells == nil {
-		sc.cells = make([]float64, len(sc.table.Table()))
-	}
-	if !slices.ContainsFunc(b.Scope(n), func(v int32) bool { return b.Observed[v] }) {
+	if slices.ContainsFunc(b.Scope(n), func(v int32) bool { return b.Observed[v] }) {
+		b.cells(n, from, sc.addCell)
+	} else {
 		vec.Add(sc.cells, sc.cells, b.table(n, from))
-		return
 	}
-	ports := sc.Ports()
-	b.cells(n, from, func(point []float64, p float64) {
-		cell := 0
-		for i, port := range ports {
-			cell = cell*port.States + int(point[i])
-		}
-		sc.cells[cell] += p
-	})
+}
+
+func (sc *score) addCell(point []float64, weight float64) {
+	cell := 0
+	for i, port := range sc.Ports() {
+		cell = cell*port.States + int(point[i])
+	}
+	sc.cells[cell] += weight
 }
 
 func (sc *score) addPoint(point []float64, weight float64) {
-	const batch = 2048
-	if sc.pending.add(point, weight); len(sc.pending.w) == batch {
+	sc.pending.add(point, weight)
+	if len(sc.pending.w) == batch {
 		sc.addPoints(sc.pending.x, sc.pending.w)
 		sc.pending = cloud{}
 	}
 }
 
 func (sc *score) addPoints(x [][]float64, w []float64) {
-	sc.difference(w, func(dst []float64, f factor.Factor) {
-		if density, ok := factor.DensityOf(f); ok {
-			density.LogDensity(dst, x)
-		} else {
-			vec.Fill(dst, math.NaN())
+	if sc.table != nil {
+		point := make([]float64, len(x))
+		for i, weight := range w {
+			for d := range x {
+				point[d] = x[d][i]
+			}
+			sc.addCell(point, weight)
 		}
-	})
+		return
+	}
+	if sc.evaluator == nil {
+		sc.evaluator = sc.program.Evaluator(sc.paramsAt(sc.values))
+	}
+	part, slopes := make([][]float64, len(x)), belief.NewBlock(len(sc.params), min(batch, len(w)))
+	for lo := 0; lo < len(w); lo += batch {
+		hi := min(lo+batch, len(w))
+		for d := range x {
+			part[d] = x[d][lo:hi]
+		}
+		for i := range slopes {
+			slopes[i] = slopes[i][:hi-lo]
+		}
+		sc.evaluator.Eval(slopes, part)
+		for i := range slopes {
+			sc.slopes[i] += vec.Dot(slopes[i], w[lo:hi])
+		}
+	}
 }
 
 // finish scores what has been gathered.
 func (sc *score) finish() {
-	if len(sc.pending.w) > 0 {
+	switch {
+	case len(sc.pending.w) > 0:
 		sc.addPoints(sc.pending.x, sc.pending.w)
+	case sc.table != nil:
+		sc.slopes = sc.pullBack(sc.values, sc.cells)
+	case sc.residuals != nil:
+		sc.slopes = sc.pullBack(sc.values, sc.residuals.slopes())
+		if slices.Contains(sc.residuals.Var, 0) {
+			sc.markMovedConstraints()
+		}
 	}
-	if sc.residuals != nil {
-		sc.difference([]float64{sc.residuals.count()}, func(dst []float64, f factor.Factor) {
-			dst[0] = sc.residuals.expect(f.(factor.Linear).Form())
-		})
+}
+
+// markMovedConstraints gives up on the parameters that move a row with no noise.
+func (sc *score) markMovedConstraints() {
+	const rounding = 1e-12
+	combination, sizes := sc.residuals.constraintWeights()
+	moves, size := sc.pullBack(sc.values, combination), sc.pullBack(sc.values, sizes)
+	for i, move := range moves {
+		if !(math.Abs(move) <= rounding*math.Abs(size[i])) {
+			sc.slopes[i] = math.NaN()
+		}
 	}
-	if sc.cells != nil {
-		sc.difference(sc.cells, func(dst []float64, f factor.Factor) { vec.Log(dst, f.(factor.Tabular).Table()) })
+}
+
+// addTo adds the factor's part of the gradient.
+func (sc *score) addTo(gradient expr.Values) {
+	if !sc.used {
+		return
+	}
+	unknown := sc.Params()
+	if !sc.failed {
+		unknown = sc.Jumps()
+		sc.finish()
+	}
+	for i, slope := range sc.slopes {
+		if !special.Finite(slope) {
+			slope = math.NaN()
+		}
+		gradient[sc.params[i]] += slope
+	}
+	for _, p := range unknown {
+		gradient[p] = math.NaN()
 	}
 }

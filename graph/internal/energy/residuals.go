@@ -1,7 +1,6 @@
 package energy
 
 import (
-	"math"
 	"slices"
 
 	"github.com/loupe/loupe/belief"
@@ -11,87 +10,132 @@ import (
 )
 
 // residuals pools the beliefs on the nodes of a linear factor, whose independent
-// rows are N(a·x; b, v). It sums E[z·zᵀ] for z = (each a·x − b, x − origin, 1).
+// rows are N(a·x; b, v). For each residual z = a·x − b it sums E[z·(every z, x − origin, 1)].
 // The moments of x alone would lose a small residual among large values.
 type residuals struct {
 	sqrtinfo.Rows
 	origin []float64
-	z      []float64
-	sums   []float64 // the upper triangle is used
-	other  sqrtinfo.Rows
+	count  float64
+	sums   []float64
+	point  []float64 // (every z, x − origin, 1) at the latest mean
 }
 
 func newResiduals(form *belief.Form, origin []float64) (*residuals, error) {
 	r := &residuals{origin: slices.Clone(origin)}
 	err := r.Whiten(form.Dim, form.A, form.B, form.Cov)
-	size := len(r.B) + r.N + 1
-	r.z, r.sums = make([]float64, size), make([]float64, size*size)
+	r.point = make([]float64, len(r.B)+r.N+1)
+	r.sums = make([]float64, len(r.B)*len(r.point))
 	return r, err
 }
 
-func (r *residuals) count() float64 { return r.sums[len(r.sums)-1] }
+// sum returns the sums of residual i.
+func (r *residuals) sum(i int) []float64 { return r.sums[i*len(r.point):][:len(r.point)] }
 
 // add pools one more belief about x.
 func (r *residuals) add(mean, cov []float64) {
-	m, n, z := len(r.B), r.N, r.z
+	m, n := len(r.B), r.N
 	for i := range m {
-		row, residual := r.sums[i*len(z):], -r.B[i]
-		a := r.A[i*n:][:n]
+		a, sum, z := r.A[i*n:][:n], r.sum(i), -r.B[i]
 		for j, x := range mean {
-			residual += a[j] * x
+			z += a[j] * x
 			var cross float64 // between this residual and x[j]
 			for k, c := range cov[j*n:][:n] {
 				cross += a[k] * c
 			}
-			row[m+j] += cross
-			row[i] += a[j] * cross
+			sum[m+j] += cross
+			for l := range m {
+				sum[l] += r.A[l*n+j] * cross
+			}
 		}
-		z[i] = residual
+		r.point[i] = z
 	}
 	for j, x := range mean {
-		z[m+j] = x - r.origin[j]
-		for k := j; k < n; k++ {
-			r.sums[(m+j)*len(z)+m+k] += cov[j*n+k]
+		r.point[m+j] = x - r.origin[j]
+	}
+	r.point[m+n] = 1
+	for i, z := range r.point[:m] {
+		sum := r.sum(i)
+		for j, x := range r.point {
+			sum[j] += z * x
 		}
 	}
-	z[m+n] = 1
-	for i, zi := range z {
-		row := r.sums[i*len(z):][:len(z)]
-		for j := i; j < len(z); j++ {
-			row[j] += zi * z[j]
-		}
-	}
+	r.count++
 }
 
-// expect returns the mean of E[log f] over the pooled beliefs, leaving out the
-// rows with no variance. It is NaN unless f shares those with the first form.
-func (r *residuals) expect(f *belief.Form) float64 {
-	rows := &r.other
-	same := func(a, b float64) bool { return math.Abs(a-b) <= 1e-14*math.Abs(a) }
-	if rows.Whiten(f.Dim, f.A, f.B, f.Cov) != nil || len(rows.B) != len(r.B) ||
-		!slices.EqualFunc(constraints(rows), constraints(&r.Rows), same) {
-		return math.NaN()
+// expectedLog returns E[log f] under one belief, leaving out the rows with no variance.
+func expectedLog(f *belief.Form, mean, cov []float64) (logF float64, rows *sqrtinfo.Rows, err error) {
+	r, err := newResiduals(f, mean)
+	if err != nil {
+		return 0, nil, err
 	}
-	m, n, size, sum := len(r.B), r.N, len(r.z), f.LogScale
-	for j, t := range f.Tilt {
-		sum += t * (r.origin[j] + r.sums[(m+j+1)*size-1]/r.count())
+	r.add(mean, cov)
+	logF = f.LogScale + vec.Dot(f.Tilt, mean[:len(f.Tilt)])
+	for i, v := range r.Var {
+		if v > 0 {
+			logF -= special.LogSqrt2Pi + (special.Log(v)+r.sum(i)[i]/v)/2
+		}
 	}
-	for i, v := range rows.Var {
+	return logF, &r.Rows, nil
+}
+
+// whitening returns row i of T, where z = T·(y − G·x − b) for a conditional
+// y ~ N(G·x + b, Cov). Its form's A begins with the identity, so its rows begin with T.
+func (r *residuals) whitening(i int) []float64 { return r.A[i*r.N:][:len(r.B)] }
+
+// slopes returns Σ E[∂ log f] in each entry of a conditional's [Cov G b]. With
+// W = Tᵀ·diag(1/v)·T over the rows that have a variance, and u = W·(y − G·x − b),
+// those are ½(u·uᵀ − W), u·xᵀ and u.
+func (r *residuals) slopes() []float64 {
+	m, width := len(r.B), r.N+1
+	slopes, row := make([]float64, m*width), make([]float64, width)
+	for i, v := range r.Var {
 		if v == 0 {
 			continue
 		}
-		// f's residual is the pooled one, plus c·(x − origin, 1).
-		c := r.z[m:]
-		vec.Sub(c[:n], rows.A[i*n:][:n], r.A[i*n:][:n])
-		c[n] = vec.Dot(c[:n], r.origin) - (rows.B[i] - r.B[i])
-		square := r.sums[i*size+i] + 2*vec.Dot(c, r.sums[i*size+m:][:n+1])
-		for j, cj := range c {
-			row := r.sums[(m+j)*size+m:][:n+1]
-			square += cj * (2*vec.Dot(c[j:], row[j:]) - cj*row[j])
+		sum := r.sum(i)
+		clear(row)
+		for l, other := range r.Var {
+			excess := sum[l] / other
+			if l == i {
+				excess -= r.count
+			}
+			if other > 0 {
+				vec.AddScaled(row[:m], row[:m], excess/2, r.whitening(l))
+			}
 		}
-		sum -= special.LogSqrt2Pi + (special.Log(v)+square/r.count()/v)/2
+		row[r.N] = sum[m+r.N]
+		vec.AddScaled(row[m:r.N], sum[2*m:m+r.N], row[r.N], r.origin[m:])
+		for k, t := range r.whitening(i) {
+			if t != 0 {
+				dst := slopes[k*width:][:width]
+				vec.AddScaled(dst, dst, t/v, row)
+			}
+		}
 	}
-	return sum
+	return slopes
+}
+
+// constraintWeights returns two sets of weights on a conditional's [Cov G b]. The
+// first gives a random combination of the rows T·[Cov G b] that have no variance,
+// which stays still in a parameter just if they all do. The second has weights of
+// the same sizes that do not cancel, to judge its rounding by.
+func (r *residuals) constraintWeights() (combination, sizes []float64) {
+	m, width := len(r.B), r.N+1
+	combination, sizes = make([]float64, m*width), make([]float64, m*width)
+	row, rng := make([]float64, width), vec.NewRand(0, 0)
+	for i, v := range r.Var {
+		if v > 0 {
+			continue
+		}
+		rng.Normal(row)
+		for k, t := range r.whitening(i) {
+			dst := combination[k*width:][:width]
+			vec.AddScaled(dst, dst, t, row)
+		}
+	}
+	rng.Normal(sizes)
+	vec.Mul(sizes, sizes, combination)
+	return combination, sizes
 }
 
 // constraints returns the rows [a b] that have no variance, end to end.
