@@ -51,7 +51,11 @@ func (o *objective) bend(p *point, i int) (column []float64, corner bool) {
 		// Across a corner the heights rise by twice what a parabola with these slopes would.
 		rise := below.height + above.height - 2*p.height
 		corner = o.exact && rise > 1.5*math.Abs(column[i])*step*step+1e-8+1e-12*math.Abs(p.height)
-		ideal := max(min(share/math.Sqrt(math.Abs(column[i])), max(1, 0.01*size), 1e4*step), 1e-12*size)
+		steepest := math.Abs(column[i])
+		if rise > 1 && !o.noisy { // the step may have left a narrow peak for level ground
+			steepest = max(steepest, rise/(step*step))
+		}
+		ideal := max(min(share/math.Sqrt(steepest), max(1, 0.01*size), 1e4*step), 1e-12*size)
 		if ideal < leeway*step && step < leeway*ideal {
 			break
 		}

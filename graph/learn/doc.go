@@ -15,6 +15,7 @@
 // search. Along a direction with no curvature it looks far out both ways, so that
 // neither a saddle nor a plateau passes for a maximum.
 //
-// The maximum is a local one. A mixture, say, may have several, so start it
-// from more than one place.
+// One search finds a local maximum. So where hidden variables are discrete, as in a
+// mixture, or where the search met a saddle, Fit searches again from scattered
+// starts. Where the evidence rises for ever as some parameters grow, it says so.
 package learn

@@ -24,14 +24,16 @@ type Fitted struct {
 	StdErr   expr.Values
 	Cov      *mat.SymDense // of the estimates, in the order of the plan's Params
 	Runs     int           // of the plan
+	Starts   int           // of the search
 	Warnings []string
 }
 
 // Fit maximises the evidence over all the plan's parameters. The options apply
 // to every run, and [graph.Set] among them gives a starting value.
 //
-// If it cannot confirm a maximum, it returns the best that it found with an
-// error that wraps [graph.ErrNotConverged].
+// Where hidden variables are discrete, or the search meets a saddle, it also
+// searches from scattered starts. If it cannot confirm a maximum, or there is none,
+// it returns the best that it found with an error that wraps [graph.ErrNotConverged].
 func Fit(ctx context.Context, plan *graph.Plan, opts ...graph.Option) (*Fitted, error) {
 	if plan == nil || len(plan.Params()) == 0 {
 		return nil, errors.New("the graph has no parameters to fit")
@@ -40,40 +42,83 @@ func Fit(ctx context.Context, plan *graph.Plan, opts ...graph.Option) (*Fitted, 
 	if err != nil {
 		return nil, fmt.Errorf("at the starting values: %w", err)
 	}
-	o := &objective{ctx: ctx, plan: plan, opts: opts, exact: res.Diagnostics().Exact, runs: 1}
-	o.noisy = slices.ContainsFunc(res.Diagnostics().Parts, func(p graph.PartDiagnostics) bool { return p.Particles > 0 })
+	d := res.Diagnostics()
+	o := &objective{ctx: ctx, plan: plan, opts: opts, exact: d.Exact, runs: 1, starts: 1}
+	o.noisy = slices.ContainsFunc(d.Parts, func(p graph.PartDiagnostics) bool { return p.Particles > 0 })
+	o.hasLimits = len(d.Parts) > 0 && !slices.ContainsFunc(d.Parts, func(p graph.PartDiagnostics) bool { return p.Method != graph.Exact })
 	var u []float64
 	starts := res.Params()
 	for i, p := range plan.Params() {
 		o.axes = append(o.axes, newAxis(p, starts[p]))
 		u = append(u, o.axes[i].position(starts[p]))
 	}
-	best := o.visit(u, res, nil)
-	if !best.valid() {
+	start := o.visit(u, res, nil)
+	if !start.valid() {
 		return nil, fmt.Errorf("at the starting values: %w", o.err)
 	}
-	return o.climb(best)
+	best := o.climb(start)
+	if !o.noisy && (o.saddle || hasLabels(d)) {
+		best = o.restart(best, d)
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if best.err != nil {
+		return o.fitted(best), fmt.Errorf("%w: fitting, after %d runs: %s", graph.ErrNotConverged, o.runs, best.err.Error())
+	}
+	return o.fitted(best), nil
 }
 
-// climb searches, measures the curvature, and goes on until that confirms a maximum.
-func (o *objective) climb(best *point) (*Fitted, error) {
-	const maxRounds = 40
+// A summit is where a search ends.
+type summit struct {
+	*point
+	curvature
+	wall      bool      // it is at the edge of what the readings allow
+	recession []float64 // nil unless some parameters diverge
+	warnings  []string
+	err       error // why it is not a maximum
+}
+
+// climb finds a local maximum, or says why there is none.
+func (o *objective) climb(start *point) summit {
+	s := o.ascend(start)
+	if o.noisy {
+		return s
+	}
+	if s.err != nil && errors.Is(o.err, graph.ErrContradiction) {
+		if wall := o.hug(s.point); wall != nil {
+			warning := "the maximum is at the edge of what the readings allow, where curvature gives no standard errors"
+			return summit{point: wall, wall: true, warnings: []string{warning}}
+		}
+	}
+	s.recession = o.recession(s)
+	switch {
+	case s.recession == nil:
+	case s.err == nil && o.hasLimits && !s.certain():
+		s.warnings = []string{o.noMaximum(s) + "; the beliefs are those of the limit"}
+	default:
+		s.err = errors.New(o.noMaximum(s) + ": make each a variable with a prior")
+	}
+	return s
+}
+
+// ascend searches, measures the curvature, and goes on until that confirms a maximum.
+func (o *objective) ascend(best *point) summit {
+	const maxRounds, negative = 40, -1e-3
 	var c curvature
 	why := errors.New("the evidence was still rising")
-	for round, smooth := 0, false; round < maxRounds; round++ {
+	for round, smooth := 0, false; round < maxRounds && o.ctx.Err() == nil; round++ {
 		if !smooth {
-			best = o.descend(best, c)
+			best = o.descend(best, c, 1e-6)
 		}
 		c = o.curvature(best)
 		next, done := best, false
 		if c.measured() {
+			o.saddle = o.saddle || c.values[0] < negative
 			next, done = o.confirm(best, c)
 		}
-		if err := o.ctx.Err(); err != nil {
-			return nil, err
-		}
 		if done {
-			return o.fitted(next, c), nil
+			return summit{point: next, curvature: c}
 		}
 		if next == best {
 			why = fmt.Errorf("no step improves on a point that is not a smooth maximum: %w",
@@ -83,25 +128,18 @@ func (o *objective) climb(best *point) (*Fitted, error) {
 		smooth = c.values[0] > flat && best.height-next.height < 1 // Newton's steps can finish alone
 		best = next
 	}
-	if errors.Is(o.err, graph.ErrContradiction) && !o.noisy {
-		if wall := o.hug(best); wall != nil {
-			f := o.fitted(wall, curvature{})
-			f.Warnings = []string{"the maximum is at the edge of what the readings allow, where curvature gives no standard errors"}
-			return f, nil
-		}
-	}
-	if err := o.ctx.Err(); err != nil {
-		return nil, err
-	}
-	return o.fitted(best, c), fmt.Errorf("%w: fitting, after %d runs: %s: try other starting values", graph.ErrNotConverged, o.runs, why.Error())
+	return summit{point: best, curvature: c, err: fmt.Errorf("%w: try other starting values", why)}
 }
 
-func (o *objective) fitted(p *point, c curvature) *Fitted {
+func (o *objective) fitted(s summit) *Fitted {
 	n := len(o.axes)
-	f := &Fitted{Result: p.result, Values: p.result.Params(), StdErr: expr.Values{}, Cov: mat.NewSymDense(n, nil), Runs: o.runs}
+	f := &Fitted{
+		Result: s.result, Values: s.result.Params(), StdErr: expr.Values{}, Cov: mat.NewSymDense(n, nil),
+		Runs: o.runs, Starts: o.starts, Warnings: s.warnings,
+	}
 	loose := slices.Repeat([]bool{true}, n)
-	if c.measured() {
-		f.Cov, loose = c.covariance()
+	if s.measured() {
+		f.Cov, loose = s.covariance()
 	}
 	for i, a := range o.axes {
 		if v := f.Cov.At(i, i); a.bounded() && v > plateau*plateau {
@@ -112,12 +150,14 @@ func (o *objective) fitted(p *point, c curvature) *Fitted {
 	}
 	slopes := make([]float64, n)
 	for i, a := range o.axes {
-		_, slopes[i] = a.value(p.u[i])
+		_, slopes[i] = a.value(s.u[i])
 		for j := range i + 1 {
 			f.Cov.SetSym(i, j, f.Cov.At(i, j)*slopes[i]*slopes[j])
 		}
-		if loose[i] {
+		if loose[i] || s.diverges(i) {
 			f.Cov.SetSym(i, i, math.Inf(1))
+		}
+		if loose[i] && !s.diverges(i) && !s.wall {
 			f.Warnings = append(f.Warnings, fmt.Sprintf("parameter %q is at a bound or a corner, or the data do not determine it", a.Name()))
 		}
 		f.StdErr[a.Param] = math.Sqrt(f.Cov.At(i, i))

@@ -62,7 +62,12 @@ type objective struct {
 	axes  []axis
 	exact bool // the evidence is right to rounding
 	noisy bool // the evidence is a Monte Carlo estimate
-	runs  int
+	// hasLimits says that there are hidden variables, all inferred exactly. Their beliefs
+	// are an answer even where a parameter diverges, as the logit of a zero does.
+	hasLimits bool
+
+	runs, starts int
+	saddle       bool // a search has stopped at one
 
 	last *point
 	err  error // from the latest point that has one
@@ -116,7 +121,10 @@ func (o *objective) visit(u []float64, res *graph.Result, err error) *point {
 
 // along returns the point at p + t·direction.
 func (o *objective) along(p *point, t float64, direction []float64) *point {
-	u := moved(p.u, t, direction)
+	return o.at(moved(p.u, t, direction))
+}
+
+func (o *objective) at(u []float64) *point {
 	if slices.Equal(u, o.last.u) {
 		return o.last
 	}

@@ -13,10 +13,10 @@ import (
 
 // descend returns the lowest point that a quasi-Newton search from start sees.
 // It works in the coordinates where c, the last curvature measured, is round.
-// However the search ends, confirm is the judge of that point.
-func (o *objective) descend(start *point, c curvature) *point {
+// It stops when a step gains less than enough. However it ends, confirm is the judge of that point.
+func (o *objective) descend(start *point, c curvature, enough float64) *point {
 	n := len(start.u)
-	budget, enough := 2000, 1e-6
+	budget := 2000
 	if o.noisy {
 		budget, enough = 20+5*n, 0.1
 	}
