@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	maxStarts = 40
+	minStarts, maxStarts = 18, 60
 	// sameHeight is the difference in log evidence within which two searches have found the same maximum.
 	sameHeight = 0.01
 )
@@ -29,7 +29,7 @@ func (o *objective) restart(first summit, d graph.Diagnostics) summit {
 	if first.err != nil {
 		unconfirmed = first.height
 	}
-	for o.starts < maxStarts && !allSeen(len(heights), o.starts) && o.ctx.Err() == nil {
+	for !enoughStarts(o.starts, len(heights)) && o.ctx.Err() == nil {
 		o.starts++
 		p := o.at(starts.draw(o.starts, rng))
 		if !p.valid() {
@@ -56,6 +56,8 @@ func (o *objective) restart(first summit, d graph.Diagnostics) summit {
 	return best
 }
 
-// allSeen is Boender and Rinnooy Kan's stopping rule (1987): after n starts have
-// found w maxima, the expected number of them, w·(n − 1)/(n − w − 2), rounds to w.
-func allSeen(w, n int) bool { return n > w+2 && 2*w*(n-1) < (2*w+1)*(n-w-2) }
+// enoughStarts is Boender and Rinnooy Kan's stopping rule, within limits: after n starts
+// have found w maxima, the expected number of them, w·(n − 1)/(n − w − 2), rounds to w.
+func enoughStarts(n, w int) bool {
+	return n >= maxStarts || n >= minStarts && 2*w*(n-1) < (2*w+1)*(n-w-2)
+}

@@ -1,7 +1,6 @@
 package learn
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
@@ -27,7 +26,7 @@ func (o *objective) scatter(best summit, d graph.Diagnostics) *scatter {
 		hidden += part.Variables
 	}
 	s := &scatter{axes: o.axes, size: slices.Repeat([]float64{spread}, len(o.axes))}
-	var widest float64
+	var sizes []float64 // of the determined locations, in their own units
 	for i, a := range o.axes {
 		start := a.position(a.start)
 		s.start, s.found = append(s.start, start), append(s.found, start)
@@ -41,12 +40,13 @@ func (o *objective) scatter(best summit, d graph.Diagnostics) *scatter {
 		if !a.bounded() {
 			s.determined = append(s.determined, i)
 			s.size[i] = max(math.Abs(best.u[i]-start), best.scale[i]*math.Sqrt(float64(hidden)))
-			widest = max(widest, s.size[i]*a.unit)
+			sizes = append(sizes, s.size[i]*a.unit)
 		}
 	}
+	slices.Sort(sizes)
 	for _, i := range s.locations {
-		if !slices.Contains(s.determined, i) { // such as the mean of a component that has no readings
-			s.size[i] = cmp.Or(widest/o.axes[i].unit, spread)
+		if len(sizes) > 0 && !slices.Contains(s.determined, i) { // such as the mean of a component that has no readings
+			s.size[i] = sizes[len(sizes)/2] / o.axes[i].unit
 		}
 	}
 	return s
@@ -68,27 +68,35 @@ func (o *objective) determines(best summit, i int) bool {
 	return true
 }
 
-// draw returns start number n. The starts lie by turns around the caller's and
-// around the maximum. In the second kind one location joins another, so that a
-// component that is to spare can split one that is overstretched.
+// draw returns start number n. The starts lie by turns around the caller's, around
+// it with the locations kept close, and around the maximum.
 func (s *scatter) draw(n int, rng *vec.Rand) []float64 {
-	u := make([]float64, len(s.axes))
+	const closer = 0.2
+	u, centre := make([]float64, len(s.axes)), s.start
 	rng.Normal(u)
 	vec.Mul(u, u, s.size)
-	if n%2 == 1 {
-		vec.Add(u, u, s.start)
+	if n%3 > 0 {
+		for _, i := range s.locations {
+			u[i] *= closer
+		}
+	}
+	if n%3 == 2 {
+		centre = s.joined(n / 3)
+	}
+	vec.Add(u, u, centre)
+	return u
+}
+
+// joined returns the maximum with one location moved onto another, for pair number
+// k. So a component that is to spare can split one that is overstretched.
+func (s *scatter) joined(k int) []float64 {
+	u := slices.Clone(s.found)
+	if len(s.determined) == 0 || len(s.locations) < 2 {
 		return u
 	}
-	vec.AddScaled(u, s.found, 0.5, u)
-	if len(s.determined) == 0 {
-		return u
-	}
-	i := s.locations[n/2%len(s.locations)]
-	others := slices.DeleteFunc(slices.Clone(s.determined), func(j int) bool { return j == i })
-	if len(others) > 0 {
-		j := others[int(rng.Float64()*float64(len(others)))]
-		u[i] += s.found[j]*s.axes[j].unit/s.axes[i].unit - s.found[i]
-	}
+	n := len(s.locations)
+	i, j := s.locations[k%n], s.determined[(k+1+k/n)%len(s.determined)]
+	u[i] = u[j] * s.axes[j].unit / s.axes[i].unit
 	return u
 }
 
