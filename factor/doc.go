@@ -4,13 +4,14 @@
 // interfaces are true of it. Methods of inference know those interfaces, and
 // never a concrete factor:
 //
-//	Density      its log-density, on a block   particles, expectation propagation
-//	Separable    terms on a few projections    expectation propagation
-//	Linear       a linear-Gaussian form        exact and loopy message passing
-//	Tabular      a table                       exact and loopy message passing
-//	Conditional  draws of port 0               proposals, predictions
-//	Generative   port 0 as a function of noise moves through exact relations
-//	Conjugate    a Beta or Gamma belief, say   closed-form posteriors
+//	Density         its log-density, on a block    particles, expectation propagation
+//	Differentiable  the gradient of that too       methods that follow gradients
+//	Separable       terms on a few projections     expectation propagation
+//	Linear          a linear-Gaussian form         exact and loopy message passing
+//	Tabular         a table                        exact and loopy message passing
+//	Conditional     draws of port 0                proposals, predictions
+//	Generative      port 0 as a function of noise  moves through exact relations
+//	Conjugate       a Beta or Gamma belief, say    closed-form posteriors
 //
 // A factor of your own needs only the first; package factortest checks that
 // whatever else it offers agrees. [Message] is the plain definition of what any
