@@ -46,7 +46,8 @@ func (n *correlated) prepare(r *recipe) binder {
 		return func(expr.Values) (Factor, error) { return nil, err }
 	}
 	var bind binder
-	if random := n.randomElements(r); rank == len(random) {
+	random := n.randomElements(r)
+	if rank == len(random) {
 		bind = n.nonlinear(r, random)
 	} else {
 		bind = r.pushed(withNoise(n.mean, n.root(cov, rank), rank), rank, nil, false)

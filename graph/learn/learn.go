@@ -86,7 +86,8 @@ func (o *objective) climb(start *point) summit {
 		return s
 	}
 	if s.err != nil && errors.Is(o.err, graph.ErrContradiction) {
-		if wall := o.hug(s.point); wall != nil {
+		wall := o.hug(s.point)
+		if wall != nil {
 			warning := "the maximum is at the edge of what the readings allow, where curvature gives no standard errors"
 			return summit{point: wall, wall: true, warnings: []string{warning}}
 		}

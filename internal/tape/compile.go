@@ -253,7 +253,7 @@ func (c *compilation) emit(root Node, own bool) int32 {
 		switch in := &c.nodes[t.n]; {
 		case in.Op == Const:
 			c.products = append(c.products, product{k: t.k * in.K})
-		case c.stored[t.n] && !(own && t.n == root):
+		case c.stored[t.n] && (!own || t.n != root):
 			c.products = append(c.products, product{k: t.k, a: c.rowOf(t.n)})
 		case in.Op == Mul:
 			c.products = append(c.products, product{t.k, c.rowOf(in.A), c.rowOf(in.B)})

@@ -118,7 +118,8 @@ func (a *allocation) split(t product) (k float64, x, y int32) {
 func (a *allocation) sum(row int32, products []product) {
 	var offset float64
 	for _, t := range products {
-		if k, x, _ := a.split(t); x == none {
+		k, x, _ := a.split(t)
+		if x == none {
 			offset += k
 		}
 	}
