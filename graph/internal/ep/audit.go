@@ -24,7 +24,7 @@ func (r *run) setAudit(on bool) {
 	}
 }
 
-// audit compares each stand-in with what it stands for.
+// audit compares each stand-in with what it stands for. It keeps log E[site / stand-in].
 func (sol *solution) audit() error {
 	r := sol.clone()
 	r.setAudit(true)
@@ -33,8 +33,10 @@ func (sol *solution) audit() error {
 		return err
 	}
 	var misfits, repairs, undefined tally
+	sol.logMeans = make([]float64, len(r.fits))
 	for i, fit := range r.fits {
 		n := r.sites[i].node
+		sol.logMeans[i] = fit.LogZ
 		switch fit.Status {
 		case site.Vanished:
 			return r.whole.NodeError(n, fault.ErrContradiction, "it is zero, or not a number, wherever the rest of the graph lets its variables be")
@@ -87,8 +89,12 @@ func (t tally) others() string {
 }
 
 func (sol *solution) warn(t tally, text string) {
-	if t.count > 0 {
-		sol.summary.Warnings = append(sol.summary.Warnings, fmt.Sprintf("factor %s%s: %s", sol.whole.NodeName(t.node), t.others(), text))
+	if t.count == 0 {
+		return
+	}
+	sol.summary.Warnings = append(sol.summary.Warnings, fmt.Sprintf("factor %s%s: %s", sol.whole.NodeName(t.node), t.others(), text))
+	if sol.doubt == nil {
+		sol.doubt = sol.doubtAt(t.node, text)
 	}
 }
 
@@ -109,11 +115,12 @@ func (sol *solution) transitionMisfit(w *worker, i int) float64 {
 	return w.Misfit(&sol.lines[i], mean, cov)
 }
 
-// judge makes misfits an error or a warning. A run that has not converged has its own error.
+// judge makes misfits an error or a warning. A run that has not converged has its own
+// error, and so has one that is to be tested.
 func (sol *solution) judge(misfits tally) error {
 	const text = "a Gaussian fits it badly: the posterior there has several modes, a heavy tail, a strong skew or a sharp bend"
 	few := float64(misfits.count) <= fewDoubtful*float64(len(sol.sites)+len(sol.transitions))
-	if few && misfits.worst < site.Bad || sol.in.AcceptMisfit || !sol.summary.Converged {
+	if few && misfits.worst < site.Bad || sol.in.AcceptMisfit || !sol.summary.Converged || sol.strict {
 		sol.warn(misfits, text)
 		return nil
 	}

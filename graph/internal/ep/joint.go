@@ -88,7 +88,7 @@ func (e *joint) start() error {
 			}
 		}
 	}
-	if err := e.firstPass(); err != nil {
+	if err := e.firstPass(nil); err != nil {
 		return err
 	}
 	return e.resume()

@@ -48,7 +48,7 @@ func (net *network) newLoopy(r *run) *loopy {
 
 func (e *loopy) converge(fresh bool) (posterior, problem.Summary, error) {
 	if fresh && (e.needsFirstPass() || len(e.sites) > 0 && !e.hasGaussianPriors()) {
-		if err := e.firstPass(); err != nil {
+		if err := e.firstPass(nil); err != nil {
 			return nil, problem.Summary{}, err
 		}
 	}

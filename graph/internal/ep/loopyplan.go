@@ -46,7 +46,7 @@ func PlanLoopy(p *problem.Part, s *problem.Settings) (problem.Solver, error) {
 	net := newNetwork(m)
 	run := func(r *run, fresh bool) (posterior, problem.Summary, error) { return net.newLoopy(r).converge(fresh) }
 	text := fmt.Sprintf("Gaussian messages on %d edges; %s", len(net.target), m.census())
-	return &solver{m, run, text, again(PlanLoopy, *s)}, nil
+	return &solver{model: m, engine: run, explanation: text, replan: again(PlanLoopy, *s)}, nil
 }
 
 func newNetwork(m *model) *network {

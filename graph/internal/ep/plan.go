@@ -29,6 +29,7 @@ type solver struct {
 	*model
 	engine
 	explanation string
+	strict      bool // answers are tested against the joint density
 	// replan plans afresh when factors have changed, since so may have their sites.
 	replan func(*problem.Part) (problem.Solver, error)
 }
@@ -36,6 +37,9 @@ type solver struct {
 // Plan plans expectation propagation around exact Gaussian sweeps. It declines
 // with fault.ErrUnsupported a part that has a discrete variable or a count to
 // infer, or a factor to which no Gaussian can be fitted.
+//
+// Unless s.Asked is set, the solver tests its answer against the joint density,
+// and returns fault.ErrDegenerate if it cannot vouch for it.
 func Plan(p *problem.Part, s *problem.Settings) (problem.Solver, error) {
 	if p.Class == problem.Gaussian {
 		return gauss.Plan(p, s)
@@ -51,7 +55,11 @@ func Plan(p *problem.Part, s *problem.Settings) (problem.Solver, error) {
 	run := func(r *run, fresh bool) (posterior, problem.Summary, error) {
 		return (&joint{run: r, sweeps: sweeps}).converge(fresh)
 	}
-	return &solver{m, run, m.census() + ", refitted around " + sweeps.Explain(), again(Plan, *s)}, nil
+	explanation := m.census() + ", refitted around " + sweeps.Explain()
+	if !s.Asked {
+		explanation += "; then tested against the joint density"
+	}
+	return &solver{model: m, engine: run, explanation: explanation, strict: !s.Asked, replan: again(Plan, *s)}, nil
 }
 
 func again(plan func(*problem.Part, *problem.Settings) (problem.Solver, error), s problem.Settings) func(*problem.Part) (problem.Solver, error) {
@@ -84,19 +92,32 @@ func (s *solver) Solve(ctx context.Context, in *problem.Inputs) (problem.Solutio
 		return fresh.Solve(ctx, &bound)
 	}
 	r := s.newRun(ctx, in)
+	defer func() { r.ctx, r.workers = nil, nil }()
+	if s.strict {
+		return s.solveTested(r)
+	}
+	sol, err := s.fixedPoint(r)
+	if sol == nil {
+		return nil, err
+	}
+	if err != nil {
+		return sol, err
+	}
+	if err := sol.allowForEstimates(s.engine); err != nil {
+		return nil, err
+	}
+	return sol, nil
+}
+
+// fixedPoint runs the engine and the audit. With fault.ErrNotConverged it returns the last state too.
+func (s *solver) fixedPoint(r *run) (*solution, error) {
 	q, summary, unconverged := s.engine(r, true)
 	if unconverged != nil && !errors.Is(unconverged, fault.ErrNotConverged) {
 		return nil, unconverged
 	}
-	sol := &solution{run: r, q: q, summary: summary}
+	sol := &solution{run: r, q: q, summary: summary, strict: s.strict}
 	if err := sol.audit(); err != nil {
 		return nil, err
 	}
-	if unconverged == nil {
-		if err := sol.allowForEstimates(s.engine); err != nil {
-			return nil, err
-		}
-	}
-	r.ctx, r.workers = nil, nil
 	return sol, unconverged
 }

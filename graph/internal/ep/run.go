@@ -48,6 +48,10 @@ type worker struct {
 	columns       []int
 	free          []int32
 
+	// For the test against the joint density.
+	projected, moved, slopes, values, ports site.Block
+	fresh, velocity, proposal, force, sweep []float64
+
 	// For loopy messages.
 	quadratic      sqrtinfo.Quadratic
 	rest           sqrtinfo.Rows

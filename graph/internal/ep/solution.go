@@ -21,6 +21,10 @@ type solution struct {
 	q       posterior
 	summary problem.Summary
 	shifts  [][]float64 // by variant and coordinate; they sum to zero
+
+	strict   bool      // it stands only if it passes the test against the joint density
+	doubt    error     // the first warning, as the error that it then is
+	logMeans []float64 // by site: log E[site / stand-in]
 }
 
 func (sol *solution) Summary() problem.Summary { return sol.summary }

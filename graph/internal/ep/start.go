@@ -1,6 +1,7 @@
 package ep
 
 import (
+	"math"
 	"slices"
 
 	"github.com/loupe/loupe/belief"
@@ -24,6 +25,8 @@ type firstPass struct {
 	// Units with none waiting; those that wait for their child; those that wait for one other.
 	ready, parents, nearly []int32
 	guessed                bool // some belief came from nowhere
+	// scatter, if not nil, moves each first belief that a variable gets at random.
+	scatter *vec.Rand
 
 	own     sqrtinfo.Rows
 	columns []int32
@@ -34,8 +37,8 @@ func (m *model) needsFirstPass() bool {
 	return len(m.transitions) > 0 || slices.ContainsFunc(m.sites, func(s placed) bool { return s.Dim() > 1 })
 }
 
-func (r *run) firstPass() error {
-	p := firstPass{run: r, w: r.workers[0], known: make([]moments, r.NumVars()), touches: make([][]int32, r.NumVars()), waiting: make([]int32, len(r.units))}
+func (r *run) firstPass(scatter *vec.Rand) error {
+	p := firstPass{run: r, scatter: scatter, w: r.workers[0], known: make([]moments, r.NumVars()), touches: make([][]int32, r.NumVars()), waiting: make([]int32, len(r.units))}
 	clear(r.state)
 	for _, u := range r.Nodes {
 		p.w.columns, p.w.free = distinctColumns(p.w.columns, p.w.free, r.Graph, r.Scope(u))
@@ -113,12 +116,27 @@ func (p *firstPass) next() (u int32, ok bool) {
 func (p *firstPass) set(v int32, x moments) {
 	fresh := p.known[v] == nil
 	p.known[v] = append(p.known[v][:0], x...)
+	if fresh && p.scatter != nil {
+		p.disperse(v)
+	}
 	for i := 0; fresh && i < len(p.touches[v]); i++ {
 		if u := p.touches[v][i]; p.waiting[u] > 0 {
 			p.waiting[u]--
 			p.enqueue(u)
 		}
 	}
+}
+
+// disperse narrows v's belief about a draw from it, so that the pass commits to a region.
+func (p *firstPass) disperse(v int32) {
+	const narrowing = 1.0 / 16 // of the covariance
+	mean, cov := p.known[v].split(p.Dim(v))
+	z := make([]float64, len(mean))
+	p.scatter.Normal(z)
+	for d := range mean {
+		mean[d] += z[d] * math.Sqrt(max(cov[d*len(mean)+d], 0))
+	}
+	vec.Affine(cov, narrowing, cov, 0)
 }
 
 // guess gives a variable with no prior a standard normal belief.

@@ -39,6 +39,11 @@ type Moder interface {
 	Mode(dst []float64, v int32)
 }
 
+// A Quantiler is a Solution that gives quantiles without making a belief.
+type Quantiler interface {
+	Quantile(v int32, d int, p float64) float64
+}
+
 // A Localiser is a Solution with a cheap joint belief on each node.
 type Localiser interface {
 	// Local fills dst as Marginal does, for node n's unobserved ports taken
@@ -61,6 +66,9 @@ type Summary struct {
 	NoEvidence   bool // the method cannot give LogZ
 	Exact        bool
 	Converged    bool
+	// Tested is a short phrase that says how an approximation was tested against
+	// the joint density. It is empty if it was not.
+	Tested string
 
 	Iterations int       // sweeps, site updates or tempering stages
 	Trace      []float64 // by iteration: the estimated remaining error, or the ESS of particles

@@ -132,13 +132,14 @@ func addDiagonal(a []float64, k int, c float64) {
 	}
 }
 
-// A block is reusable room for points, by dimension.
-type block struct {
+// A Block is reusable room for points, by dimension.
+type Block struct {
 	store   []float64
 	columns [][]float64
 }
 
-func (b *block) size(dim, n int) [][]float64 {
+// Size returns n points with dim coordinates, of any value. It overwrites the last ones.
+func (b *Block) Size(dim, n int) [][]float64 {
 	b.store, b.columns = sized(b.store, dim*n), b.columns[:0]
 	for d := range dim {
 		b.columns = append(b.columns, b.store[d*n:][:n])

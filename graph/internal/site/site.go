@@ -9,6 +9,7 @@ import (
 	"github.com/loupe/loupe/factor/expr"
 	"github.com/loupe/loupe/internal/dense"
 	"github.com/loupe/loupe/internal/fault"
+	"github.com/loupe/loupe/internal/special"
 	"github.com/loupe/loupe/vec"
 )
 
@@ -153,6 +154,17 @@ func (s *Site) Bind(dst, point []float64) []float64 {
 		dst = append(dst, p.At(point))
 	}
 	return dst
+}
+
+// Interval reports whether the site is 1 for low ≤ u ≤ high and 0 elsewhere. It
+// knows such a term by its closed form, which is that of a truncated normal.
+func (s *Site) Interval(base []float64) (low, high float64, ok bool) {
+	if !s.closed || len(base) != 3 {
+		return 0, 0, false
+	}
+	logZ, mean, variance := s.terms[0].Tilted(base, 1)
+	wantLogZ, wantMean, wantVariance := special.Truncated(base[2], 1, base[0], base[1])
+	return base[0] - base[2], base[1] - base[2], logZ == wantLogZ && mean == wantMean && variance == wantVariance
 }
 
 // Project sets the mean and row-major covariance of u from those of the free coordinates.

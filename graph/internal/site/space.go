@@ -23,7 +23,7 @@ const (
 type space struct {
 	mean, cov         []float64 // of the proposal
 	frame             frame
-	z                 block
+	z                 Block
 	logF, ratio, p, t []float64
 	eMean, eCov       []float64 // weighted moments of the rule's own points
 	kept              tilted
@@ -126,7 +126,7 @@ func (w *Worker) adapt() Status {
 // weigh sets the log of the tilted density over the proposal's, at the rule's points.
 func (w *Worker) weigh(rule *rule) {
 	sp, k, n := &w.space, w.belief.k, len(rule.w)
-	z := sp.z.size(k, n)
+	z := sp.z.Size(k, n)
 	sp.frame.place(z, sp.mean, rule.z)
 	sp.logF, sp.ratio, sp.p, sp.t = sized(sp.logF, n), sized(sp.ratio, n), sized(sp.p, n), sized(sp.t, n)
 	w.logDensity(sp.logF, z)

@@ -28,7 +28,7 @@ type Linearisation struct {
 }
 
 type sigma struct {
-	x, noise, y block
+	x, noise, y Block
 	t           []float64
 }
 
@@ -88,9 +88,9 @@ func (w *Worker) Linearise(dst *Linearisation, f factor.Generative, additive boo
 	}
 	rule := sigmaRule(k + drawn)
 	points := len(rule.w)
-	x, y, noise := sg.x.size(n, points), sg.y.size(dim, points), rule.z[k:]
+	x, y, noise := sg.x.Size(n, points), sg.y.Size(dim, points), rule.z[k:]
 	if additive {
-		noise = sg.noise.size(f.NoiseDim(), points)
+		noise = sg.noise.Size(f.NoiseDim(), points)
 		clear(sg.noise.store)
 	}
 	for halvings := 0; ; halvings++ {
@@ -153,7 +153,7 @@ func (w *Worker) regress(dst *Linearisation, rule *rule, mean []float64, y [][]f
 func (w *Worker) addNoise(cov []float64, f factor.Generative, mean []float64) {
 	const length = 0x1p30
 	sg, dim, m := &w.sigma, f.Ports()[0].Dim, f.NoiseDim()
-	x, y, noise := sg.x.size(len(mean), m+1), sg.y.size(dim, m+1), sg.noise.size(m, m+1)
+	x, y, noise := sg.x.Size(len(mean), m+1), sg.y.Size(dim, m+1), sg.noise.Size(m, m+1)
 	for d, column := range x {
 		vec.Fill(column, mean[d])
 	}
@@ -210,7 +210,7 @@ func (w *Worker) Misfit(l *Linearisation, mean, cov []float64) float64 {
 func (w *Worker) Points(mean, cov []float64) (x [][]float64, logW []float64) {
 	w.belief.factor(cov, len(mean))
 	rule := sigmaRule(w.belief.k)
-	x = w.sigma.x.size(len(mean), len(rule.w))
+	x = w.sigma.x.Size(len(mean), len(rule.w))
 	w.belief.place(x, mean, rule.z)
 	return x, rule.logW
 }

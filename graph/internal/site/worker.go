@@ -78,7 +78,7 @@ type Worker struct {
 	u     []float64
 	gain  []float64
 
-	args            block
+	args            Block
 	row, a, b, term []float64
 }
 
@@ -248,7 +248,7 @@ func (w *Worker) integrate(anchor []float64) (status Status) {
 // logDensity sets dst to log f on a block of points in the belief's frame.
 func (w *Worker) logDensity(dst []float64, z [][]float64) {
 	s, r := w.site, w.site.Dim()
-	args := w.args.size(len(w.base), len(dst))
+	args := w.args.Size(len(w.base), len(dst))
 	for i, column := range args {
 		vec.Fill(column, w.base[i]+dot(s.slope[i], w.centre))
 		for p := range z {
@@ -257,6 +257,73 @@ func (w *Worker) logDensity(dst []float64, z [][]float64) {
 			}
 		}
 	}
+	w.sumTerms(dst, s, args)
+}
+
+// LogRatio sets dst to log f − log g on the block of points u = mean + deviations.
+// It is NaN where the site's log-density is.
+func (w *Worker) LogRatio(dst []float64, g StandIn, s *Site, base, mean []float64, deviations [][]float64) {
+	r := s.Dim()
+	args := w.args.Size(len(base), len(dst))
+	for i, column := range args {
+		vec.Fill(column, base[i]+dot(s.slope[i], mean))
+		for p, c := range s.slope[i] {
+			if c != 0 {
+				vec.AddScaled(column, column, c, deviations[p])
+			}
+		}
+	}
+	w.sumTerms(dst, s, args)
+	w.a, w.term = sized(w.a, r), sized(w.term, len(dst))
+	vec.Affine(dst, 1, dst, -g.at(w.a, mean))
+	for i, d := range deviations {
+		vec.Fill(w.term, -w.a[i])
+		for j, other := range deviations {
+			vec.AddScaled(w.term, w.term, g.Precision[i*r+j]/2, other)
+		}
+		vec.Mul(w.term, w.term, d)
+		vec.Add(dst, dst, w.term)
+	}
+}
+
+// LogConcave reports whether the site is log-concave, as far as a grid can tell
+// that reaches thousands of deviations from the mean of a belief on u. It is false
+// for any site of several dimensions, and true for one with a closed form.
+func (w *Worker) LogConcave(s *Site, base, mean, cov []float64) bool {
+	const (
+		points, spacing = 57, 0.35 // of asinh z
+		rounding        = 1e-9
+	)
+	if s.closed || s.Dim() != 1 {
+		return s.closed || s.Dim() == 0
+	}
+	w.a, w.b = sized(w.a, points), sized(w.b, points)
+	u, logF := w.a, w.b
+	for i := range u {
+		u[i] = mean[0] + math.Sqrt(cov[0])*math.Sinh(spacing*float64(i-points/2))
+	}
+	args := w.args.Size(len(base), points)
+	for i, column := range args {
+		vec.Affine(column, s.slope[i][0], u, base[i])
+	}
+	w.sumTerms(logF, s, args)
+	defined(logF, func(int) float64 { return 0 })
+	first, last := slices.IndexFunc(logF, special.Finite), points-1
+	for last > first && !special.Finite(logF[last]) {
+		last--
+	}
+	for i := max(first, 0) + 1; i < last; i++ {
+		share := (u[i] - u[i-1]) / (u[i+1] - u[i-1])
+		chord := (1-share)*logF[i-1] + share*logF[i+1]
+		if logF[i] < chord-rounding*(1+math.Abs(chord)) {
+			return false
+		}
+	}
+	return true
+}
+
+// sumTerms sets dst to log f on a block of the site's arguments.
+func (w *Worker) sumTerms(dst []float64, s *Site, args [][]float64) {
 	for i, term := range s.terms {
 		if i == 0 {
 			term.LogDensity(dst, args[:len(term.Args)])
