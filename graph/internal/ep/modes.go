@@ -12,14 +12,17 @@ const (
 	restarts = 8
 	// A restart need only show where it is going.
 	restartTolerance, restartIterations = 0.05, 60
+	// It may take restartEffort times the evaluations that the answer took, or leastEffort
+	// if that is more. A start far from any mode can make every integral slow.
+	restartEffort, leastEffort = 4, 1 << 25
 	// distinctModes is the distance, in standard deviations, from which a fixed point is another one.
 	distinctModes = 1
 )
 
 // searchModes runs the engine again from dispersed starts. It returns an error if
 // one ends at another fixed point, with evidence enough to change the answer.
-// Chains cannot see that, since they stay near q.
-func (sol *solution) searchModes(converge engine, q gaussian) error {
+// Chains cannot see that, since they stay near q. evaluations is the effort that q took.
+func (sol *solution) searchModes(converge engine, q gaussian, evaluations int64) error {
 	if concave, err := sol.logConcave(); concave || err != nil {
 		return err
 	}
@@ -30,7 +33,8 @@ func (sol *solution) searchModes(converge engine, q gaussian) error {
 			sol.in.Progress("looking for other modes", k, restarts)
 		}
 		r := sol.clone()
-		r.in.Settings = &settings
+		r.in.Settings, r.workers = &settings, newWorkers()
+		r.effort = &effort{limit: max(restartEffort*evaluations, leastEffort)}
 		clear(r.anchors)
 		means, logZ, err := r.restart(converge, vec.NewRand(settings.Seed, uint64(numCrews+k)))
 		if err := sol.ctx.Err(); err != nil {

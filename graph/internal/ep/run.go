@@ -1,9 +1,12 @@
 package ep
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"math"
 	"slices"
+	"sync/atomic"
 
 	"github.com/loupe/loupe/factor"
 	"github.com/loupe/loupe/graph/internal/problem"
@@ -34,6 +37,26 @@ type run struct {
 	fits      []site.Fit
 
 	workers []*worker
+	effort  *effort
+}
+
+// An effort counts the points at which a run has found its sites' log-densities.
+// The total does not depend on how the work was shared out.
+type effort struct {
+	spent atomic.Int64
+	limit int64
+}
+
+var errTooMuchEffort = errors.New("the run has used up its evaluations")
+
+// charge adds what w has done since it was last charged.
+func (e *effort) charge(w *worker) error {
+	spent := e.spent.Add(w.Evaluations)
+	w.Evaluations = 0
+	if spent > e.limit {
+		return errTooMuchEffort
+	}
+	return nil
 }
 
 // A worker is the scratch space of one goroutine.
@@ -71,7 +94,8 @@ func newWorkers() []*worker {
 func (m *model) newRun(ctx context.Context, in *problem.Inputs) *run {
 	r := &run{
 		model: m, ctx: ctx, in: problem.Inputs{Settings: in.Settings, Factors: m.Factors}, workers: newWorkers(),
-		state: make([]float64, m.stateLen), beliefs: make([]float64, m.stateLen),
+		effort: &effort{limit: math.MaxInt64},
+		state:  make([]float64, m.stateLen), beliefs: make([]float64, m.stateLen),
 		centres: make([]float64, m.centreLen), anchors: make([]float64, m.anchorLen),
 		lifted: make([]float64, m.liftedLen), logLifted: make([]float64, len(m.units)),
 		functions: make([]*site.Site, len(m.sites)), bases: make([][]float64, len(m.sites)), fits: make([]site.Fit, len(m.sites)),
@@ -181,12 +205,13 @@ func (r *run) each(n int, body func(w *worker, i int32) (float64, error)) (large
 	}
 	outcomes := make([]outcome, (n+size-1)/size)
 	par.For(len(outcomes), func(worker, k int) {
-		o, w := outcome{err: r.ctx.Err()}, r.workers[worker]
+		o, w := outcome{err: cmp.Or(r.ctx.Err(), r.effort.charge(r.workers[worker]))}, r.workers[worker]
 		for i := k * size; i < min(n, (k+1)*size) && o.err == nil; i++ {
 			var x float64
 			x, o.err = body(w, int32(i))
 			o.largest = max(o.largest, x)
 		}
+		o.err = cmp.Or(o.err, r.effort.charge(w))
 		outcomes[k] = o
 	})
 	for _, o := range outcomes {

@@ -137,6 +137,22 @@ func (p *firstPass) disperse(v int32) {
 		mean[d] += z[d] * math.Sqrt(max(cov[d*len(mean)+d], 0))
 	}
 	vec.Affine(cov, narrowing, cov, 0)
+	p.reflect(v, mean)
+}
+
+// reflect mirrors a point of v in each wall that it is beyond. Left there, it would
+// end up pressed against the wall, where a scale is nearly zero.
+func (p *firstPass) reflect(v int32, x []float64) {
+	coordinates := p.coordinatesOf(nil, []int32{v})
+	for _, u := range p.touches[v] {
+		for i := p.units[u].first; i < p.units[u].end && len(p.Scope(u)) == 1; i++ {
+			if c, low, high, ok := p.wall(i, coordinates); ok {
+				d := c - coordinates[0]
+				x[d] = max(x[d], 2*low-x[d])
+				x[d] = min(x[d], 2*high-x[d])
+			}
+		}
+	}
 }
 
 // guess gives a variable with no prior a standard normal belief.

@@ -21,6 +21,7 @@ func (s *solver) solveTested(r *run) (problem.Solution, error) {
 	if sol.doubt != nil {
 		return nil, sol.doubt
 	}
+	evaluations := r.effort.spent.Load()
 	var q gaussian
 	q.means, q.variances = sol.marginals(sol.q)
 	leaves, err := sol.findLeaves(q, sol.logMeans)
@@ -35,7 +36,7 @@ func (s *solver) solveTested(r *run) (problem.Solution, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := sol.searchModes(s.engine, q); err != nil {
+	if err := sol.searchModes(s.engine, q, evaluations); err != nil {
 		return nil, err
 	}
 	if err := sol.allowForEstimates(s.engine); err != nil {

@@ -58,6 +58,8 @@ type Worker struct {
 	// Audit asks for Fit.Misfit. In several dimensions that takes a second search,
 	// from the cavity, for modes that the belief has missed.
 	Audit bool
+	// Evaluations counts the points at which log-densities were found. The caller may reset it.
+	Evaluations int64
 
 	site   *Site
 	base   []float64
@@ -324,6 +326,7 @@ func (w *Worker) LogConcave(s *Site, base, mean, cov []float64) bool {
 
 // sumTerms sets dst to log f on a block of the site's arguments.
 func (w *Worker) sumTerms(dst []float64, s *Site, args [][]float64) {
+	w.Evaluations += int64(len(dst))
 	for i, term := range s.terms {
 		if i == 0 {
 			term.LogDensity(dst, args[:len(term.Args)])
