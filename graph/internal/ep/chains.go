@@ -91,7 +91,7 @@ func (t *trial) coupleWith(kicks int) (finding, error) {
 		}
 		d, failed := v.closeFailure()
 		if draws >= minDraws && v.clearPass() || draws >= t.usualDraws && !failed {
-			return finding{fmt.Sprintf("%d draws of coupled Hamiltonian chains", draws), t.bridge(), v.unclear}, nil
+			return finding{fmt.Sprintf("%d draws of coupled Hamiltonian chains", draws), t.bridge(), v.corrections()}, nil
 		}
 		if draws == overtime*t.usualDraws {
 			return finding{}, t.reject(d)

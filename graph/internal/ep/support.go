@@ -33,19 +33,14 @@ type supported struct {
 	marginals []truncated // by coordinate
 	// guards lists the whole's nodes that may be zero where q has mass, under their first free variable.
 	guards map[int32][]int32
-	// tails holds what the test measured of each 5% or 95% point that was a close call.
-	tails map[tail]float64
+	// corrections holds the measured error of each deviation or tail that was near its limit.
+	corrections map[aspect]float64
 }
 
-type tail struct {
-	coordinate int
-	upper      bool
-}
-
-func (sol *solution) withSupport(res *residual, q gaussian, leaves []leaf, closeCalls []discrepancy) *supported {
+func (sol *solution) withSupport(res *residual, q gaussian, leaves []leaf, corrections map[aspect]float64) *supported {
 	s := &supported{
 		solution: sol, leaves: make([]*leaf, len(q.means)), marginals: make([]truncated, len(q.means)),
-		guards: map[int32][]int32{}, tails: map[tail]float64{},
+		guards: map[int32][]int32{}, corrections: corrections,
 	}
 	for c, mean := range q.means {
 		s.marginals[c] = truncated{mean, math.Sqrt(q.variances[c] + sol.spread(c)), math.Inf(-1), math.Inf(1)}
@@ -61,11 +56,6 @@ func (sol *solution) withSupport(res *residual, q gaussian, leaves []leaf, close
 	for _, p := range res.pieces[len(leaves):] {
 		if s.bound(p.node) || p.table == nil {
 			s.guard(p.node)
-		}
-	}
-	for _, d := range closeCalls {
-		if d.isTail() {
-			s.tails[tail{d.coordinate, d.stat == statUpper}] = d.off
 		}
 	}
 	return s
@@ -114,8 +104,8 @@ func (s *supported) span(v int32) (first, end int) {
 	return int(s.Offset[v]), int(s.Offset[v+1])
 }
 
-// Quantile implements problem.Quantiler. A tail that was a close call is stretched
-// about the centre, to where the test found it.
+// Quantile implements problem.Quantiler. A corrected tail is stretched about the
+// centre, to where the test found it.
 func (s *supported) Quantile(v int32, d int, p float64) float64 {
 	const z95 = 1.6448536269514722
 	first, _ := s.span(v)
@@ -123,26 +113,30 @@ func (s *supported) Quantile(v int32, d int, p float64) float64 {
 	if s.leaves[first+d] != nil {
 		return t.Quantile(p)
 	}
-	z := mathext.NormalQuantile(p) * (1 + s.tails[tail{first + d, p > 0.5}]/z95)
+	tail := aspect{first + d, statLower}
+	if p > 0.5 {
+		tail.stat = statUpper
+	}
+	z := mathext.NormalQuantile(p) * (1 + s.corrections[tail]/z95)
 	if !t.isCut() {
 		return t.centre + t.sd*z
 	}
 	return t.Quantile(distuv.UnitNormal.CDF(z))
 }
 
-// Marginal gives a leaf the moments of its truncated normal, and keeps its correlations.
+// Marginal gives a leaf the moments of its truncated normal, and corrects deviations.
+// It keeps the correlations.
 func (s *supported) Marginal(dst []float64, v int32) {
 	s.solution.Marginal(dst, v)
 	first, end := s.span(v)
 	n := end - first
 	mean, cov := moments(dst).split(n)
 	for i, l := range s.leaves[first:end] {
-		if l == nil {
-			continue
+		stretch := 1 + s.corrections[aspect{first + i, statSD}]
+		if l != nil {
+			_, m, variance := s.marginals[first+i].moments()
+			mean[i], stretch = m, math.Sqrt(variance/cov[i*n+i])
 		}
-		_, m, variance := s.marginals[first+i].moments()
-		stretch := math.Sqrt(variance / cov[i*n+i])
-		mean[i] = m
 		for j := range n {
 			cov[i*n+j] *= stretch
 			cov[j*n+i] *= stretch
@@ -169,6 +163,10 @@ func (s *supported) Belief(v int32) belief.Belief {
 func (s *supported) Joint(vars []int32) (belief.Belief, error) {
 	dim := width(s.whole.Graph, vars)
 	switch cut := slices.ContainsFunc(vars, s.isCut); {
+	case !cut && dim == 1:
+		var x [2]float64
+		s.Marginal(x[:], vars[0])
+		return belief.GaussianFromMoments(x[:1], x[1:]), nil
 	case !cut && len(vars) == 1:
 		return s.solution.Belief(vars[0]), nil
 	case !cut:

@@ -197,7 +197,7 @@ func (t *trial) judge(weight, tau float64) verdict {
 			if stat != statMean {
 				share *= w.correlation
 			}
-			v.consider(discrepancy{w.coordinate, stat, share * off[stat], share * se[stat]})
+			v.consider(discrepancy{aspect{w.coordinate, stat}, share * off[stat], share * se[stat], t.res.rows[w.coordinate] < 0})
 		}
 	}
 	return v

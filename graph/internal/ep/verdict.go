@@ -5,10 +5,14 @@ import (
 	"math"
 )
 
-// A discrepancy is one error of one coordinate, in its standard deviations.
+// An aspect is one statistic of one coordinate.
+type aspect struct{ coordinate, stat int }
+
+// A discrepancy is the error in an aspect, in the coordinate's standard deviations.
 type discrepancy struct {
-	coordinate, stat int
-	off, se          float64
+	aspect
+	off, se  float64
+	indirect bool // it was measured on the lead of a leaf
 }
 
 func (d discrepancy) String() string {
@@ -18,19 +22,20 @@ func (d discrepancy) String() string {
 // Margins, in standard errors. They are wide because there are many watches, and
 // they are looked at several times.
 const (
-	clearlyWithin = 3
-	clearlyBeyond = 4
+	clearlyWithin    = 3
+	doubtfullyWithin = 2
+	clearlyBeyond    = 4
 )
 
 const (
 	// coarsest is the largest standard error, as a share of the allowance, at which a close call is decided.
 	coarsest = 0.4
-	// Among thousands of variables a few are sure to be skewed past the limit. One watch
-	// in watchesPerTail may have a tail that is off by these multiples of its allowance,
-	// and its quantiles are corrected by what was measured. A tail that is shorter than
-	// q's gets less leeway, since q then draws where p has little mass.
-	watchesPerTail      = 1000
-	longTail, shortTail = 2, 1.25
+	// Among thousands of variables a few are sure to be skewed past the limit. For each
+	// watchesPerSkew watches, one deviation or tail may be off by these multiples of its
+	// allowance, and is corrected by what was measured. Where p is narrower than q the
+	// leeway is less, since q then draws where p has little mass.
+	watchesPerSkew  = 1000
+	wider, narrower = 2, 1.25
 )
 
 // reach returns the share of its allowance that the error takes, with margin standard errors added.
@@ -42,20 +47,20 @@ func (d discrepancy) reach(margin float64) float64 {
 	return reach
 }
 
-func (d discrepancy) isTail() bool { return d.stat == statLower || d.stat == statUpper }
+func (d discrepancy) correctable() bool { return d.stat != statMean && !d.indirect }
 
 // A verdict sums up all the discrepancies at one look.
 type verdict struct {
 	watches int
 	unclear []discrepancy // those not clearly within their allowance
-	skewed  int           // how many of those are tails beyond it
+	skewed  int           // how many of those are beyond it, and correctable
 }
 
 func (v *verdict) consider(d discrepancy) {
 	if d.reach(clearlyWithin) > 1 {
 		v.unclear = append(v.unclear, d)
 	}
-	if d.isTail() && d.reach(0) > 1 {
+	if d.correctable() && d.reach(0) > 1 {
 		v.skewed++
 	}
 }
@@ -63,12 +68,12 @@ func (v *verdict) consider(d discrepancy) {
 // leeway returns the multiple of its allowance that d may take.
 func (v verdict) leeway(d discrepancy) float64 {
 	switch {
-	case !d.isTail() || v.skewed*watchesPerTail > v.watches:
+	case !d.correctable() || v.skewed*watchesPerSkew > v.watches:
 		return 1
 	case d.off > 0:
-		return longTail
+		return wider
 	}
-	return shortTail
+	return narrower
 }
 
 // worst returns the discrepancy with the highest score, and whether that is above 1.
@@ -94,4 +99,15 @@ func (v verdict) clearFailure() (discrepancy, bool) {
 // It returns an error that is beyond its allowance or too roughly known, if there is one.
 func (v verdict) closeFailure() (discrepancy, bool) {
 	return v.worst(func(d discrepancy) float64 { return max(d.reach(0)/v.leeway(d), d.se/(coarsest*allowed[d.stat])) })
+}
+
+// corrections returns the errors that may well be beyond their allowance, and can be corrected.
+func (v verdict) corrections() map[aspect]float64 {
+	corrections := map[aspect]float64{}
+	for _, d := range v.unclear {
+		if d.correctable() && d.reach(doubtfullyWithin) > 1 {
+			corrections[d.aspect] = d.off
+		}
+	}
+	return corrections
 }

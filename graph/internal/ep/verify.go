@@ -44,14 +44,14 @@ func (s *solver) solveTested(r *run) (problem.Solution, error) {
 	}
 	sol.summary.Tested = found.how
 	sol.vouchForEvidence(found.logRatio)
-	return sol.withSupport(res, q, leaves, found.closeCalls), nil
+	return sol.withSupport(res, q, leaves, found.corrections), nil
 }
 
 // A finding is the outcome of a test that was passed.
 type finding struct {
-	how        string
-	logRatio   divergence.Estimate // log(Z / Z_EP); its error is infinite if it is not known
-	closeCalls []discrepancy
+	how         string
+	logRatio    divergence.Estimate // log(Z / Z_EP); its error is infinite if it is not known
+	corrections map[aspect]float64
 }
 
 // vouchForEvidence keeps EP's evidence, which is smooth in the parameters, and

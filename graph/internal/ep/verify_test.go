@@ -262,8 +262,12 @@ func TestOneSkewedVariableAmongThousands(t *testing.T) {
 	truth, _ := densityOf(-9, 3, func(x float64) float64 { return logNormal(x, 0, 2.25) + failures*math.Log(distuv.UnitNormal.CDF(-x)) })
 	sol := build(1, failures, 2500).tested(t, "")
 	matches(t, sol, lone, truth, 1)
+	asked, err := build(1, failures, 0).solve(t.Context(), problem.Settings{Asked: true})
+	if err != nil {
+		t.Fatal(err)
+	}
 	_, sd := stat.PopMeanStdDev(truth.x, truth.p)
-	if plain, _ := belief.Quantile(sol.Belief(lone), 0, 0.05); math.Abs(plain-truth.quantile(0.05)) < 0.2*sd {
+	if plain, _ := belief.Quantile(asked.Belief(lone), 0, 0.05); math.Abs(plain-truth.quantile(0.05)) < 0.2*sd {
 		t.Errorf("the Gaussian's 5%% point, %v, needed no correction", plain)
 	}
 	refused(t, build(1, failures, 0), problem.Settings{}, `"lone"`, "point is off")
