@@ -53,8 +53,8 @@ func ratings(ctx context.Context, script, table, reference string) error {
 			}
 			g.add(mean, math.Sqrt(variance), wantMean, wantSD)
 		}
-		fmt.Printf("%s: %.2f s with planning, %d iterations, log Z %.3f\n  %v\n",
-			method.name, elapsed.Seconds(), res.Diagnostics().Parts[0].Iterations, res.LogEvidence(), g)
+		fmt.Printf("%s: %.2f s with planning, %d iterations, log Z %.3f ± %.2f\n  %v\n",
+			method.name, elapsed.Seconds(), res.Diagnostics().Parts[0].Iterations, res.LogEvidence(), res.Diagnostics().LogEvidenceSE, g)
 	}
 	return nil
 }
