@@ -108,6 +108,9 @@ type Summary struct {
 	NoEvidence   bool // the method cannot give LogZ
 	Exact        bool
 	Converged    bool
+	// Tested is a short phrase that says how an approximation was tested against
+	// the joint density. It is empty if it was not.
+	Tested string
 
 	Iterations int       // sweeps, site updates or tempering stages
 	Trace      []float64 // by iteration: the estimated remaining error, or the ESS of particles
