@@ -27,7 +27,7 @@ func parseDecimalPoint(s string) (float64, bool) {
 	return x, err == nil && strings.IndexByte(s, '_') < 0 && strings.IndexByte(s, 'x') < 0 && strings.IndexByte(s, 'X') < 0
 }
 
-func parseDecimalComma(s string) (float64, bool) { //nolint:unparam // decimalMark hands it out, for its value
+func parseDecimalComma(s string) (float64, bool) {
 	if strings.Contains(s, ".") || strings.HasPrefix(s, ",") || strings.HasSuffix(s, ",") {
 		return 0, false
 	}
@@ -82,14 +82,14 @@ func (d *Data) parse(c *column) ([]float64, error) {
 	if c.numbers != nil {
 		return slices.Clone(c.numbers), nil
 	}
-	read, err := d.decimalMark(c)
+	mark, err := d.decimalMark(c)
 	if err != nil {
 		return nil, err
 	}
 	x := make([]float64, d.rows)
 	for i := range x {
 		s := c.cell(i)
-		v, ok := read(s)
+		v, ok := mark.parse(s)
 		switch {
 		case ok:
 			x[i] = v
@@ -108,42 +108,65 @@ func (d *Data) parse(c *column) ([]float64, error) {
 	return x, nil
 }
 
-// decimalMark returns the parser for a column's numbers. "1,234" is in doubt
-// anywhere, and so is "1.234" among semicolons, until another cell shows which
-// mark the file puts before decimals.
-func (d *Data) decimalMark(c *column) (func(string) (float64, bool), error) {
-	mark, read := ",", parseDecimalComma
-	if !strings.Contains(c.text, ",") {
-		mark, read = ".", parseDecimalPoint
-		if d.comma != ';' {
-			return read, nil
+// A decimalMark is the point or the comma.
+type decimalMark string
+
+func (m decimalMark) parse(s string) (float64, bool) {
+	if m == "," {
+		return parseDecimalComma(s)
+	}
+	return parseDecimalPoint(s)
+}
+
+// shownBy reports whether some number in c can only have m before its decimals.
+// If none does, it returns the first row where m could stand between thousands, or -1.
+func (m decimalMark) shownBy(c *column) (shown bool, doubtful int) {
+	doubtful = -1
+	if !strings.Contains(c.text, string(m)) {
+		return false, doubtful
+	}
+	for i := range c.ends {
+		s := c.cell(i)
+		_, ok := m.parse(s)
+		switch {
+		case !ok || !strings.Contains(s, string(m)):
+		case !isGrouped(s):
+			return true, -1
+		case doubtful < 0:
+			doubtful = i
 		}
 	}
-	doubtful := -1
-	shows := func(c column) bool {
-		for i := range c.ends {
-			s := c.cell(i)
-			if _, ok := read(s); !ok || !strings.Contains(s, mark) {
-				continue
-			}
-			if !isGrouped(s) {
-				return true
-			}
-			if doubtful < 0 {
-				doubtful = i
-			}
-		}
-		return false
+	return false, doubtful
+}
+
+// shows reports whether some column of numbers has m before its decimals.
+func (d *Data) shows(m decimalMark) bool {
+	return slices.ContainsFunc(d.columns, func(c column) bool {
+		shown, _ := m.shownBy(&c)
+		return shown && !d.isText(&c)
+	})
+}
+
+// decimalMark returns the mark of a column's numbers. "1,234" is in doubt
+// anywhere, and "1.234" among semicolons or decimal commas, until another cell
+// shows that the file puts that mark before decimals.
+func (d *Data) decimalMark(c *column) (decimalMark, error) {
+	mark, shownElsewhere := decimalMark("."), d.showsPoint
+	if strings.Contains(c.text, ",") {
+		mark, shownElsewhere = ",", d.showsComma
+	} else if d.comma != ';' && !d.showsComma() {
+		return mark, nil
 	}
+	shown, doubtful := mark.shownBy(c)
 	switch {
-	case shows(*c):
-		return read, nil
+	case shown:
+		return mark, nil
 	case doubtful < 0:
-		return parseDecimalPoint, nil
-	case d.comma != ',' && slices.ContainsFunc(d.columns, shows):
-		return read, nil
+		return ".", nil
+	case (d.comma != ',' || mark == ".") && shownElsewhere():
+		return mark, nil
 	}
 	s := c.cell(doubtful)
-	return nil, d.cellError(c, doubtful, "%q could be %s or %s: save numbers without a mark between thousands, or with four decimals",
-		s, strings.Replace(s, mark, "", 1), strings.Replace(s, mark, ".", 1))
+	return "", d.cellError(c, doubtful, "%q could be %s or %s: save numbers without a mark between thousands, or with four decimals",
+		s, strings.Replace(s, string(mark), "", 1), strings.Replace(s, string(mark), ".", 1))
 }

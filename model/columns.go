@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"go.starlark.net/starlark"
 )
@@ -32,7 +33,13 @@ func (v dataValue) names() starlark.Tuple {
 
 func (v dataValue) Iterate() starlark.Iterator { return v.names().Iterate() }
 
-// Get serves data["name"]. Starlark's "in" ignores the error, so a flawed column is still found.
+// Has serves "name" in data.
+func (v dataValue) Has(key starlark.Value) (bool, error) {
+	name, ok := key.(starlark.String)
+	return ok && len(v.holders(string(name))) > 0, nil
+}
+
+// Get serves data["name"].
 func (v dataValue) Get(key starlark.Value) (starlark.Value, bool, error) {
 	name, ok := key.(starlark.String)
 	if !ok {
@@ -41,9 +48,9 @@ func (v dataValue) Get(key starlark.Value) (starlark.Value, bool, error) {
 	list, ok := v.s.columns[string(name)]
 	if !ok {
 		var err error
-		if list, err = v.column(string(name), false); err != nil {
-			_, _, absent := v.find(string(name))
-			return nil, absent == nil, err
+		list, err = v.column(string(name), false)
+		if err != nil {
+			return nil, false, err
 		}
 		v.s.columns[string(name)] = list
 	}
@@ -72,27 +79,29 @@ func (v dataValue) Attr(name string) (starlark.Value, error) {
 	return nil, nil
 }
 
+// holders returns the tables that have a column.
+func (v dataValue) holders(name string) []*Data {
+	return slices.DeleteFunc(slices.Clone(v.s.Data), func(d *Data) bool { return d.named(name) == nil })
+}
+
 // find returns the one table that has a column.
-func (v dataValue) find(name string) (d *Data, c *column, err error) {
-	if len(v.s.Data) == 0 {
+func (v dataValue) find(name string) (*Data, *column, error) {
+	tables := v.holders(name)
+	switch {
+	case len(v.s.Data) == 0:
 		return nil, nil, errNoData
+	case len(tables) > 1:
+		return nil, nil, fmt.Errorf("both %s and %s have a column %q: rename one", tables[0].path, tables[1].path, name)
+	case len(tables) == 1:
+		v.s.used[tables[0]] = true
+		c, err := tables[0].find(name)
+		return tables[0], c, err
 	}
-	var errs []error
-	for _, table := range v.s.Data {
-		switch found, err := table.find(name); {
-		case err != nil:
-			errs = append(errs, err)
-		case d != nil:
-			return nil, nil, fmt.Errorf("both %s and %s have a column %q: rename one", d.path, table.path, name)
-		default:
-			d, c = table, found
-		}
+	errs := make([]error, len(v.s.Data))
+	for i, d := range v.s.Data {
+		_, errs[i] = d.find(name)
 	}
-	if d == nil {
-		return nil, nil, errors.Join(errs...)
-	}
-	v.s.used[d] = true
-	return d, c, nil
+	return nil, nil, errors.Join(errs...)
 }
 
 // column returns a frozen list: of strings, of ints if all numbers are whole, or of floats.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"codeberg.org/sbinet/npyio/npy"
 
@@ -30,6 +31,20 @@ type Data struct {
 
 	// The first line above the last row that is empty, or holds bare separators; or 0.
 	empty, bare int
+
+	byName, byLowerName map[string][]int // the columns so named
+
+	// Facts about all the columns, each found when first needed.
+	showsPoint, showsComma func() bool
+	rowLabels              func() []string
+}
+
+func newData(path string) *Data {
+	d := &Data{path: path, byName: map[string][]int{}, byLowerName: map[string][]int{}}
+	d.showsPoint = sync.OnceValue(func() bool { return d.shows(".") })
+	d.showsComma = sync.OnceValue(func() bool { return d.shows(",") })
+	d.rowLabels = sync.OnceValue(d.findRowLabels)
+	return d
 }
 
 // A column holds the text of its cells end to end, or the numbers of an array.
@@ -58,7 +73,7 @@ func ReadData(path string) (*Data, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Data{path: path}
+	d := newData(path)
 	if bytes.HasPrefix(raw, npy.Magic[:]) {
 		err = d.readArray(raw)
 	} else {
@@ -77,6 +92,10 @@ func ReadData(path string) (*Data, error) {
 		if d.header == 0 {
 			d.columns[j].name = strconv.Itoa(j + 1)
 		}
+		name := d.columns[j].name
+		lower := strings.ToLower(name)
+		d.byName[name] = append(d.byName[name], j)
+		d.byLowerName[lower] = append(d.byLowerName[lower], j)
 	}
 	return d, nil
 }
@@ -116,8 +135,8 @@ func (d *Data) Numbers(name string) ([]float64, error) {
 
 // IsText reports whether a column holds labels rather than numbers.
 func (d *Data) IsText(name string) bool {
-	c, err := d.find(name)
-	return err == nil && d.isText(c)
+	found := d.named(name)
+	return len(found) == 1 && d.isText(&d.columns[found[0]])
 }
 
 // Block returns the named columns, or all of them, as a block of finite points:
@@ -157,18 +176,23 @@ func (d *Data) complete(c *column) ([]float64, error) {
 	return x, nil
 }
 
+// named lists the columns with a name or, if there are none, with that name in another case.
+func (d *Data) named(name string) []int {
+	exact := d.byName[name]
+	if exact != nil {
+		return exact
+	}
+	return d.byLowerName[strings.ToLower(name)]
+}
+
 // find returns the one column with a name.
 func (d *Data) find(name string) (*column, error) {
-	for _, same := range []func(a, b string) bool{func(a, b string) bool { return a == b }, strings.EqualFold} {
-		match := func(c column) bool { return same(c.name, name) }
-		j := slices.IndexFunc(d.columns, match)
-		if j < 0 {
-			continue
-		}
-		if slices.ContainsFunc(d.columns[j+1:], match) {
-			return nil, fmt.Errorf("%s:%d: two columns are named %q: rename one", d.path, d.header, name)
-		}
-		return &d.columns[j], nil
+	found := d.named(name)
+	if len(found) == 1 {
+		return &d.columns[found[0]], nil
+	}
+	if len(found) > 1 {
+		return nil, fmt.Errorf("%s:%d: two columns are named %q: rename one", d.path, d.header, name)
 	}
 	names := d.Names()
 	if d.header == 0 {
@@ -196,10 +220,20 @@ func (d *Data) gap() int {
 // whole numbers, shows that it is stray.
 func (d *Data) checkOrder(c *column) error {
 	gap := d.gap()
-	if gap == 0 || slices.ContainsFunc(d.columns, func(other column) bool { return other.name != c.name && d.labelsRows(&other) }) {
+	if gap == 0 || slices.ContainsFunc(d.rowLabels(), func(name string) bool { return name != c.name }) {
 		return nil
 	}
 	return fmt.Errorf("%s:%d: this row is empty, and could be a missing reading or a stray line: write NA in it, or delete it", d.path, gap)
+}
+
+// findRowLabels names the columns that label every row.
+func (d *Data) findRowLabels() (names []string) {
+	for j := range d.columns {
+		if d.labelsRows(&d.columns[j]) {
+			names = append(names, d.columns[j].name)
+		}
+	}
+	return names
 }
 
 func (d *Data) labelsRows(c *column) bool {

@@ -51,6 +51,7 @@ func TestDataAsPeopleSaveIt(t *testing.T) {
 		"UTF-16 with tabs":    utf16,
 		"decimal commas":      "t;y\n1;1,5\n2;NaN\n3;-20\n",
 		"shown by neighbour":  "t;y\n0,5;1,500\n2;NaN\n3;-20\n",
+		"commas among labels": "t\ty\n1,2\t1.500\nsome\t\nall\t-20\n",
 		"quoted commas":       "t,y\n1,\"1,5\"\n2,\n3,\"-20,0\"\n",
 		"sep line":            "sep=;\nt;y\n1;1.5\n2;\n3;-20\n",
 		"spaces and case":     " T , Y \n 1 , 1.5 \n2, n/a\n3, \"-2e1\"\n",
@@ -77,32 +78,43 @@ func TestDataAsPeopleSaveIt(t *testing.T) {
 
 func TestDataInDoubtIsRefused(t *testing.T) {
 	for content, want := range map[string]string{
-		"y\n1\n\n3\n":                    "d.csv:3: this row is empty",
-		"y\n\n1\n3\n":                    "d.csv:2: this row is empty",
-		"y\n1\n \n3\n":                   "d.csv:3: this row is empty",
-		"y,\n1,\n\n3,\n":                 "d.csv:3: this row is empty",
-		"x,y\n0.1,1\n,\n0.3,3\n":         "d.csv:3: this row is empty",
-		"t,y\n1,\"1,120\"\n2,963\n":      `d.csv:2: column "y": "1,120" could be 1120 or 1.120`,
-		"t;y\n1;963\n2;1.120\n":          `d.csv:3: column "y": "1.120" could be`,
-		"t;y\n1;1.234,5\n2;3,5\n":        "between its thousands",
-		"t;y\n1;1,5\n2;3.5\n":            `d.csv:3: column "y": "3.5" does not have the decimal mark`,
-		"t,y\n1,1,5\n2,3,5\n":            "d.csv:2: expected 2 cells",
-		"t,y\n1,1\n2\n3,3\n":             "d.csv:3: expected 2 cells",
-		"y\nabout 3\n4\n5\n":             `d.csv:2: column "y": "about 3" is not a number`,
-		"y\n#DIV/0!\n4\n5\n":             `d.csv:2: column "y": "#DIV/0!" is not a number`,
-		"y\n1\n2\n\ny\n3\n4\n":           "d.csv:4",
-		"t,y\n1,1\n2,3\nTotal,4\n":       `d.csv:4: column "t": "Total" looks like a summary`,
-		"y\n1\n1_0\n3\n":                 "not a number",
-		"y\n1\n1e999\n3\n":               "not a number",
-		"1,5\n2,25\n":                    "add a header row",
-		"1\n2\n":                         "no header row",
-		"t,yy\n1,2\n":                    `did you mean "yy"?`,
-		"y,y\n1,2\n":                     "two columns are named",
-		"t,y\n\"a,1\nb,2\n":              "d.csv:2",
-		"t,y\na,1\nCura\xe7ao,2\n":       "d.csv:3: this is not UTF-8",
-		"t,y\n":                          "no rows",
-		"":                               "no rows",
-		strings.Repeat("1,", MaxColumns): "too large",
+		"y\n1\n\n3\n":                                "d.csv:3: this row is empty",
+		"y\n\n1\n3\n":                                "d.csv:2: this row is empty",
+		"y\n1\n \n3\n":                               "d.csv:3: this row is empty",
+		"y,\n1,\n\n3,\n":                             "d.csv:3: this row is empty",
+		"x,y\n0.1,1\n,\n0.3,3\n":                     "d.csv:3: this row is empty",
+		"t,y\n1,\"1,120\"\n2,963\n":                  `d.csv:2: column "y": "1,120" could be 1120 or 1.120`,
+		"t;y\n1;963\n2;1.120\n":                      `d.csv:3: column "y": "1.120" could be`,
+		"t;y\n1;1.234,5\n2;3,5\n":                    "between its thousands",
+		"t;y\n1;1,5\n2;3.5\n":                        `d.csv:3: column "y": "3.5" does not have the decimal mark`,
+		"t\ty\n1,5\t1.200\n2,5\t950\n":               `d.csv:2: column "y": "1.200" could be 1200 or 1.200`,
+		"t,y\n\"1,5\",950\n2,2.300\n":                `d.csv:3: column "y": "2.300" could be`,
+		"y\n-\n-1.5\n-2.5\n":                         `d.csv:2: column "y": "-" is not a number`,
+		"y\nMissing\n?\n1\n2\n3\n":                   `d.csv:2: column "y": "Missing" is not a number`,
+		"x,y\n--,.\n1,2\n3,4\n":                      `d.csv:2: column "y": "." is not a number`,
+		"2019,2020\n1.5,2.5\n3.5,4.5\n":              "d.csv:1: the first row is \"2019,2020\": the years could be a header",
+		"town,2019,2020\na,1700,2300\nb,2500,1900\n": "the years could be a header",
+		",2020\n0,1.5\n1,2.5\n":                      "the years could be a header",
+		"0\n-1.5\n-2.5\n":                            "could be the header that pandas writes",
+		"0\n1120\n963\n1210\n":                       "could be the header that pandas writes",
+		"0,1,2\n5,3,1\n4,4,2\n":                      "could be the header that pandas writes",
+		"t,y\n1,1,5\n2,3,5\n":                        "d.csv:2: expected 2 cells",
+		"t,y\n1,1\n2\n3,3\n":                         "d.csv:3: expected 2 cells",
+		"y\nabout 3\n4\n5\n":                         `d.csv:2: column "y": "about 3" is not a number`,
+		"y\n#DIV/0!\n4\n5\n":                         `d.csv:2: column "y": "#DIV/0!" is not a number`,
+		"y\n1\n2\n\ny\n3\n4\n":                       "d.csv:4",
+		"t,y\n1,1\n2,3\nTotal,4\n":                   `d.csv:4: column "t": "Total" looks like a summary`,
+		"y\n1\n1_0\n3\n":                             "not a number",
+		"y\n1\n1e999\n3\n":                           "not a number",
+		"1,5\n2,25\n":                                "add a header row",
+		"1\n2\n":                                     "no header row",
+		"t,yy\n1,2\n":                                `did you mean "yy"?`,
+		"y,y\n1,2\n":                                 "two columns are named",
+		"t,y\n\"a,1\nb,2\n":                          "d.csv:2",
+		"t,y\na,1\nCura\xe7ao,2\n":                   "d.csv:3: this is not UTF-8",
+		"t,y\n":                                      "no rows",
+		"":                                           "no rows",
+		strings.Repeat("1,", MaxColumns):             "too large",
 	} {
 		if got, err := series(t, content); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40q: got %v, %v; want an error with %q", content, got, err, want)
@@ -128,6 +140,35 @@ func TestDataWithoutHeader(t *testing.T) {
 	}
 	if _, err := d.Block(); err == nil || !strings.Contains(err.Error(), "w.txt:1") {
 		t.Errorf("an infinite point: got %v", err)
+	}
+}
+
+func TestFirstRowOfNumbers(t *testing.T) {
+	for _, c := range []struct {
+		content, column string
+		rows            int
+		sum             float64
+	}{
+		{"0\n" + strings.Repeat("-1.5\n2.0\n", 6), "0", 12, 3},
+		{"0,1\n" + strings.Repeat("7,0.5\n", 12), "1", 12, 6},
+		{",0,1\n0,1.5,2\n1,2.5,3\n", "1", 2, 5},
+		{",0\na,4\nb,5\n", "0", 2, 9},
+		{"0.0\n" + strings.Repeat("-1.5\n2.0\n", 6), "1", 13, 3},
+		{"0\n" + strings.Repeat("-1.5\n2\n", 6), "1", 13, 3},
+		{"0\n1\n1\n0\n", "1", 4, 2},
+		{"1871,1120.5\n1872,1160\n", "1", 2, 3743},
+		{"1990\t2010\n1985\t1999\n", "2", 2, 4009},
+		{"2000\n1500\n2400\n", "1", 3, 5900},
+	} {
+		d, err := ReadData(writeFile(t, "d.csv", c.content))
+		if err != nil {
+			t.Errorf("%q: %v", c.content, err)
+			continue
+		}
+		x, err := d.Numbers(c.column)
+		if err != nil || len(x) != c.rows || floats.Sum(x) != c.sum {
+			t.Errorf("%q: got %v, %v", c.content, x, err)
+		}
 	}
 }
 
@@ -176,7 +217,7 @@ func FuzzData(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, raw []byte) {
-		d := new(Data)
+		d := newData("d.csv")
 		if d.readCSV(raw) != nil || d.rows == 0 {
 			return
 		}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
 )
@@ -82,6 +81,13 @@ func (d *Data) findLayout(text []byte) (record, error) {
 		return record{}, nil
 	}
 	top, named := h.top()
+	if !named {
+		var err error
+		named, err = d.readNumbersAsHeader(h[top:])
+		if err != nil {
+			return record{}, err
+		}
+	}
 	if named {
 		d.header = h[top].line
 	} else if !bytes.HasPrefix(text, []byte("#")) {
@@ -90,19 +96,7 @@ func (d *Data) findLayout(text []byte) (record, error) {
 	if top > 0 && named {
 		d.Warnings = append(d.Warnings, fmt.Sprintf("%s: line %d is read as the header, and what stands above it is skipped", d.path, d.header))
 	}
-	if !named && len(h[top].cells) > 1 && countsFromZero(h[top].cells) {
-		d.Warnings = append(d.Warnings, fmt.Sprintf("%s: the first row, 0, 1, …, is read as data: if it is a header, give the columns names", d.path))
-	}
 	return h[top], nil
-}
-
-func countsFromZero(cells []string) bool {
-	for j, s := range cells {
-		if s != strconv.Itoa(j) {
-			return false
-		}
-	}
-	return true
 }
 
 // onlyDecimalCommas reports whether whole lines, from top on, could be one
@@ -151,14 +145,19 @@ func (h head) top() (index int, named bool) {
 		if numbers > 0 || len(words) == 0 {
 			continue
 		}
-		if len(words) == 1 && isSpoiltNumber(words[0], i > 0 && h[i-1].last+1 == h[i].line) {
+		below := i > 0 && h[i-1].last+1 == h[i].line
+		if len(words) == 1 && isSpoiltNumber(words[0], below) {
+			continue
+		}
+		if !slices.ContainsFunc(words, func(word string) bool { return !isPlaceholder(word) }) {
 			continue
 		}
 		return i, true
 	}
 	// No row names the numbers. A row of words is still a header, of the wrong width.
 	index = max(0, slices.IndexFunc(h, func(r record) bool { return !strings.HasPrefix(r.cells[0], "# ") }))
-	return index, index < first && !slices.ContainsFunc(h[index].cells, looksNumeric) && !isSpoiltNumber(h[index].cells[0], false)
+	cells := h[index].cells
+	return index, index < first && !slices.ContainsFunc(cells, looksNumeric) && !isSpoiltNumber(cells[0], false) && !isPlaceholder(cells[0])
 }
 
 // numericColumns lists the columns that mostly hold numbers, judging by the
@@ -196,6 +195,12 @@ func (r record) census(columns []int) (words []string, numbers int) {
 // with separators.
 func (r record) isTitle(numeric []int) bool {
 	return numeric[0] > 0 && (record{cells: r.cells[1:]}).blank()
+}
+
+// isPlaceholder reports whether a word is what people put where a number is lacking, and so names no column.
+func isPlaceholder(word string) bool {
+	words := []string{"missing", "unknown", "nil", "n.a.", "n.a", "n.d.", "n/d", "no data", "#div/0!", "#value!", "#num!", "#ref!"}
+	return word != "" && strings.Trim(word, "-−–—.…?*_/ ") == "" || slices.Contains(words, strings.ToLower(word))
 }
 
 // isSpoiltNumber reports whether a word is more like a mistyped number ("1.5x",
