@@ -13,9 +13,6 @@ import (
 	"github.com/loupe/loupe/vec"
 )
 
-// bifTolerance is how far from 1 a row may sum: enough for thirds written as 0.33.
-const bifTolerance = 0.0101
-
 type bifReader struct {
 	bifTokens
 	graph  *graph.Graph
@@ -64,10 +61,13 @@ func ReadBIF(r io.Reader) (*graph.Graph, error) {
 
 // variable reads: NAME { type discrete [ N ] { STATES }; }
 func (b *bifReader) variable() {
-	name := strings.Clone(b.name(b.next(), "the name of a variable"))
 	v := &bifVariable{declared: b.start, index: map[string]int{}}
+	words, _ := b.list(nil, "{")
+	name := strings.Clone(strings.Join(words, " "))
+	if name == "" {
+		b.unexpected("{", "the name of a variable")
+	}
 	var states []string
-	b.expect("{")
 	for token := b.next(); token != "}" && b.err == nil; token = b.next() {
 		switch {
 		case token == "property":
@@ -116,7 +116,10 @@ func (b *bifReader) states() []string {
 func (b *bifReader) probability(mayPostpone bool) {
 	start := b.at
 	b.expect("(")
-	names := b.names(nil, ")", math.MaxInt)
+	names, phrases := b.list(nil, ")")
+	if b.declared(phrases) {
+		names = phrases
+	}
 	b.expect("{")
 	if len(names) == 0 {
 		b.failAt(start, "this probability block names no variable")
@@ -153,6 +156,10 @@ func (b *bifReader) probability(mayPostpone bool) {
 	if err := b.graph.Err(); err != nil {
 		b.failAt(start, "%w", err)
 	}
+}
+
+func (b *bifReader) declared(names []string) bool {
+	return !slices.ContainsFunc(names, func(name string) bool { return b.byName[name] == nil })
 }
 
 // rows reads the body of a probability block, and returns a row for each joint
@@ -214,7 +221,7 @@ func (b *bifReader) table(cells, k int) []float64 {
 
 func (b *bifReader) normalise(row []float64, start int) {
 	sum := vec.Sum(row)
-	if math.Abs(sum-1) > bifTolerance {
+	if math.Abs(sum-1) > rowTolerance {
 		b.failAt(start, "the probabilities %.4g sum to %.6g, not 1", row[:min(len(row), 10)], sum)
 	}
 	for i := range row {

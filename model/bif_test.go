@@ -31,14 +31,17 @@ probability ( hose ) { table 0.4, 0.6; }
 
 // bifSpellings all write the same network.
 var bifSpellings = map[string]string{
-	"rows":     bifHead + bifRows,
-	"shuffled": bifHead + "(no, off) 0 .25 .75; (yes, off) .6 .3 .1; (yes, on) .9 .1 0; (no, on) .6 .3 .1; }",
-	"table":    bifHead + "table .9 .6 .6 0  .1 .3 .3 .25  0 .1 .1 .75; }",
-	"default":  bifHead + "(yes on) 9e-1 1e-1 0; default .6 .3 .1; (no off) 0 .25 .75; }",
-	"windows":  "\ufeff" + strings.ReplaceAll(bifHead+bifRows, "\n", "\r\n"),
-	"backward": "probability ( grass | rain, hose ) {" + bifRows + bifRoots + bifVariables,
-	"spaces":   strings.NewReplacer("yes", "a lot", "off", "not  at all").Replace(bifHead + bifRows),
-	"symbols":  strings.NewReplacer("yes", "<7.5", "no", ">=7.5", "on", "[1-2]/é", "off", "table").Replace(bifHead + bifRows),
+	"rows":                  bifHead + bifRows,
+	"shuffled":              bifHead + "(no, off) 0 .25 .75; (yes, off) .6 .3 .1; (yes, on) .9 .1 0; (no, on) .6 .3 .1; }",
+	"table":                 bifHead + "table .9 .6 .6 0  .1 .3 .3 .25  0 .1 .1 .75; }",
+	"default":               bifHead + "(yes on) 9e-1 1e-1 0; default .6 .3 .1; (no off) 0 .25 .75; }",
+	"windows":               "\ufeff" + strings.ReplaceAll(bifHead+bifRows, "\n", "\r\n"),
+	"backward":              "probability ( grass | rain, hose ) {" + bifRows + bifRoots + bifVariables,
+	"spaces":                strings.NewReplacer("yes", "a lot", "off", "not  at all").Replace(bifHead + bifRows),
+	"symbols":               strings.NewReplacer("yes", "<7.5", "no", ">=7.5", "on", "[1-2]/é", "off", "table").Replace(bifHead + bifRows),
+	"intervals":             strings.NewReplacer("yes", "[18,40]", "no", "(40,90]", "on", "[-Inf,1e+03)", "off", "or more").Replace(bifHead + bifRows),
+	"spaced variable":       strings.ReplaceAll(bifHead+bifRows, "hose", "G. Hose"),
+	"spaced, declared last": strings.ReplaceAll("probability ( grass | rain, hose ) {"+bifRows+bifRoots+bifVariables, "hose", "G. Hose"),
 	"decorated": `Any text may stand here.
 network "a; b" { property url http://example.org/{x ; property "semi; colon"; }
 extension { nested { variable } }

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"regexp"
 	"strconv"
 	"strings"
 )
@@ -118,23 +119,59 @@ func (t *bifTokens) name(token, want string) string {
 	return token
 }
 
-// names appends the names up to a closing mark. If there are more words than
-// wanted, words with only spaces between them make one name.
-func (t *bifTokens) names(dst []string, closing string, wanted int) []string {
-	from, expected := t.at, `a name or "`+closing+`"`
-	for token := t.next(); token != closing && t.err == nil; token = t.next() {
-		dst = append(dst, t.name(token, expected))
+// interval matches a state as R's cut names it: (40,90] or [-1.5,Inf).
+var interval = regexp.MustCompile(`^[(\[](?i:[-+.\de]+|-inf), ?(?i:[-+.\de]+|inf)[)\]]`)
+
+// nextInList is next, but for an interval, which is one token.
+func (t *bifTokens) nextInList() string {
+	token := t.next()
+	if !strings.HasPrefix(token, "(") && !strings.HasPrefix(token, "[") {
+		return token
 	}
-	if len(dst) <= wanted || t.err != nil {
-		return dst
+	whole := interval.FindString(t.text[t.start:])
+	if whole == "" {
+		return token
 	}
-	if phrases := strings.Split(t.text[from:t.start], ","); len(phrases) == wanted && !strings.ContainsAny(t.text[from:t.start], `"|`) {
-		for i, phrase := range phrases {
-			phrases[i] = strings.Join(strings.Fields(phrase), " ")
+	t.at = t.start + len(whole)
+	return whole
+}
+
+// list appends the words up to a closing mark. It returns them as phrases too:
+// words with only spaces between them make one.
+func (t *bifTokens) list(dst []string, closing string) (words, phrases []string) {
+	expected := `a name or "` + closing + `"`
+	var starts []int // of the phrases, among the words
+	for end := t.at; t.err == nil; end = t.at {
+		token := t.nextInList()
+		if token == closing {
+			break
 		}
+		word := t.name(token, expected)
+		if t.err != nil {
+			return dst, dst
+		}
+		if len(dst) == 0 || strings.ContainsAny(t.text[end:t.start], bifSeparators) {
+			starts = append(starts, len(dst))
+		}
+		dst = append(dst, word)
+	}
+	if len(starts) == len(dst) {
+		return dst, dst
+	}
+	starts = append(starts, len(dst))
+	for i, end := range starts[1:] {
+		phrases = append(phrases, strings.Join(dst[starts[i]:end], " "))
+	}
+	return dst, phrases
+}
+
+// names appends the names up to a closing mark: its phrases if there are as many as wanted, or else its words.
+func (t *bifTokens) names(dst []string, closing string, wanted int) []string {
+	words, phrases := t.list(dst, closing)
+	if len(phrases) == wanted {
 		return phrases
 	}
-	return dst
+	return words
 }
 
 // numbers appends the numbers up to a semicolon, of which there must be n.

@@ -9,6 +9,9 @@ import (
 	"strings"
 )
 
+// rowTolerance is how far from 1 a row of probabilities may sum: enough for thirds written as 0.33.
+const rowTolerance = 0.0101
+
 // networkText is a BIF or UAI file that is being read. It keeps the first
 // mistake, and from then on reads as if the file had ended.
 type networkText struct {

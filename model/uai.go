@@ -10,18 +10,23 @@ import (
 	"github.com/loupe/loupe/graph"
 )
 
-type uaiReader struct{ networkText }
+type uaiReader struct {
+	networkText
+	bayes bool // each table is the distribution of its scope's last variable
+}
 
 // ReadUAI reads a MARKOV or BAYES model in the format of the UAI inference
 // competitions. Variables and their states are named 0, 1, …. The tables are
-// taken as they stand, and need not be normalised.
+// taken as they stand, but under BAYES no row may sum to more than 1.
 func ReadUAI(r io.Reader) (*graph.Graph, error) {
 	text, err := readNetworkText(r)
 	if err != nil {
 		return nil, err
 	}
-	u := &uaiReader{text}
-	if kind := u.word(); !strings.EqualFold(kind, "MARKOV") && !strings.EqualFold(kind, "BAYES") {
+	u := &uaiReader{networkText: text}
+	kind := u.word()
+	u.bayes = strings.EqualFold(kind, "BAYES")
+	if !u.bayes && !strings.EqualFold(kind, "MARKOV") {
 		u.unexpected(kind, "MARKOV or BAYES")
 	}
 	g := graph.New()
@@ -97,6 +102,7 @@ func (u *uaiReader) variables(g *graph.Graph) (vars []graph.Var) {
 }
 
 func (u *uaiReader) scopes(vars []graph.Var) (scopes [][]graph.Var) {
+	fromAgrum := u.bayes
 	for n := u.count("functions"); n > 0 && u.err == nil; n-- {
 		var scope []graph.Var
 		for k := u.count("variables in a scope"); k > 0 && u.err == nil; k-- {
@@ -107,13 +113,21 @@ func (u *uaiReader) scopes(vars []graph.Var) (scopes [][]graph.Var) {
 			}
 		}
 		scopes = append(scopes, scope)
+		fromAgrum = fromAgrum && u.atAgrumChild()
+	}
+	if fromAgrum {
+		reverseParents(scopes)
 	}
 	return scopes
 }
 
 func (u *uaiReader) table(g *graph.Graph, function int, scope, vars []graph.Var) {
-	states := statesOf(scope)
 	entries := u.count("entries in a table")
+	start := u.start
+	if !u.bayes {
+		scope = u.commentedScope(scope)
+	}
+	states := statesOf(scope)
 	cells, ok := u.reserve(states...)
 	if !ok {
 		return
@@ -125,6 +139,9 @@ func (u *uaiReader) table(g *graph.Graph, function int, scope, vars []graph.Var)
 	values := make([]float64, cells)
 	for i := 0; i < cells && u.err == nil; i++ {
 		values[i] = u.weight(u.word())
+	}
+	if u.bayes && len(scope) > 0 {
+		u.checkConditional(function, start, values, states[len(states)-1])
 	}
 	if len(scope) == 0 { // a constant: it scales any one variable
 		scope, states = vars[:1], statesOf(vars[:1])
@@ -154,7 +171,7 @@ func ReadUAIEvidence(r io.Reader) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	u, words := &uaiReader{text}, 0
+	u, words := &uaiReader{networkText: text}, 0
 	for u.word() != "" {
 		words++
 	}

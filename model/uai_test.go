@@ -16,7 +16,8 @@ const uaiHead = "BAYES\n2\n2 2\n2\n1 0\n2 0 1\n2\n0.6 0.4\n"
 var uaiSpellings = map[string]float64{
 	uaiHead + "4\n0.9 0.1 0.2 0.8\n": 1,
 	"\ufeffc a comment\r\nMARKOV # another\r\n2\r\n2 2\r\n2\r\n1 0\r\n2 1 0\r\n2 6 4 4 .9 .2 .1 .8": 10,
-	"MARKOV 3 2 2 3 3  2 0 1  0  1 0  4 9e-1 .1 .2 .8  1 7  2 .6 .4":                                21,
+	uaiHead + "4\n.45 .05 .1 .4":                                     0.5,
+	"MARKOV 3 2 2 3 3  2 0 1  0  1 0  4 9e-1 .1 .2 .8  1 7  2 .6 .4": 21,
 }
 
 func TestUAISpellings(t *testing.T) {
@@ -32,6 +33,27 @@ func TestUAISpellings(t *testing.T) {
 	}
 }
 
+// In each file, P(2 = 0) = 0.5·(0.25·0.1 + 0.75·0.3) + 0.5·(0.25·0.6 + 0.75·0.8) = 0.5,
+// and with the parents swapped it would be 0.575.
+func TestUAITablesInPyAgrumsOrder(t *testing.T) {
+	const roots, standard = "2 .5 .5\n2 .25 .75\n", "8 .1 .9 .3 .7 .6 .4 .8 .2"
+	for name, text := range map[string]string{
+		"standard":        "BAYES 3 2 2 2 3\n1 0\n1 1\n3 0 1 2\n" + roots + standard,
+		"own comments":    "BAYES 3 2 2 2 3\n1 0       # a\n1 1       # b\n3 0 1 2   # c\n" + roots + standard,
+		"pyAgrum, BAYES":  "BAYES 3 2 2 2 3\n1 0   # a\n1 1   # b\n3 0 1 2   # c\n" + roots + "8 .1 .9 .6 .4 .3 .7 .8 .2",
+		"pyAgrum, MARKOV": "MARKOV 3 2 2 2 3\n1 0\n1 1\n3 1 0 2\n" + roots + "8 # {0, 1, 2}\n.1 .6 .3 .8 .9 .4 .7 .2",
+	} {
+		g, err := ReadUAI(strings.NewReader(text))
+		if err != nil {
+			t.Fatalf("%s: %v", name, err)
+		}
+		got := networkMarginal(t, g, inferNetwork(t, g, nil), "2")
+		if !withinOf(got, []float64{0.5, 0.5}, 1e-14) {
+			t.Errorf("%s: got %v", name, got)
+		}
+	}
+}
+
 var uaiMistakes = map[string]string{
 	"":                            "line 1: expected MARKOV or BAYES, but the file ends",
 	"MARKOV\n999999999999\n2":     "line 2: the file is too short to hold 999999999999 variables",
@@ -42,7 +64,9 @@ var uaiMistakes = map[string]string{
 	uaiHead + "3\n1 1 1":          "line 9: function 1 has 3 entries, but its variables have 4 joint states",
 	uaiHead + "4\n0.9 0.1 0.2\n":  "line 10: expected a finite number that is not negative, but the file ends",
 	uaiHead + "4\n1 1 inf 1":      `line 10: expected a finite number that is not negative, found "inf"`,
-	uaiHead + "4\n1 1 1 1\n1":     "line 11: expected the end of the file",
+	uaiHead + "4\n.9 .2 .1 .8":    "line 9: the rows of function 1 sum to 1 only if its child runs slowest",
+	uaiHead + "4\n.9 .1 .3 .8":    "line 9: a row of function 1 sums to 1.1",
+	uaiHead + "4\n1 0 0 1\n1":     "line 11: expected the end of the file",
 }
 
 func TestUAIMistakes(t *testing.T) {
