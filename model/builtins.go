@@ -106,6 +106,8 @@ func (s *script) builtins() starlark.StringDict {
 	names["range"] = starlark.NewBuiltin("range", boundedRange)
 	names["enumerate"], names["zip"] = s.lazily("enumerate"), s.lazily("zip")
 	names["data"] = dataValue{s: s}
-	names[guardName] = &guard{limits: s.limits}
+	for _, name := range []string{"bool", "any", "all"} {
+		names[name] = s.truthTaker(name)
+	}
 	return names
 }

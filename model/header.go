@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -9,22 +10,49 @@ import (
 	"strings"
 )
 
-// numbersAsHeader judges a table that starts with a row of numbers, which may
-// still be its header: pandas names columns 0, 1, …, and people name them by
-// year. It returns an error if the rows below do not settle the matter.
-func (h head) numbersAsHeader() (bool, error) {
+// A firstRow is what a table's first row turns out to be, if it holds numbers.
+// pandas names columns 0, 1, …, and people name them by year.
+type firstRow int
+
+const (
+	readings      firstRow = iota
+	likelyReading          // 0 above a few fractions, as people type it
+	pandasHeader
+	pandasOrReadings
+	yearsOrReadings
+)
+
+// startsWithHeader reports whether the row of numbers that h starts with is a
+// header. It returns an error if the rows below do not settle that.
+func (d *Data) startsWithHeader(h head) (bool, error) {
+	subject := fmt.Sprintf("%s:%d: the first row, %.40q,", d.path, h[0].line, strings.Join(h[0].cells, ","))
+	switch h.firstRow() {
+	case likelyReading:
+		d.Warnings = append(d.Warnings, subject+" is read as a reading: if it is a header, give the column a name")
+	case pandasHeader:
+		d.Warnings = append(d.Warnings, subject+" is read as the header that pandas writes: for a reading, write 0.0")
+		return true, nil
+	case pandasOrReadings:
+		return false, errors.New(subject + " could be the header that pandas writes: give the columns names or, for a reading, write 0.0")
+	case yearsOrReadings:
+		return false, errors.New(subject + " could be a header of years, or readings: give the columns names that are not numbers, such as y2020")
+	}
+	return false, nil
+}
+
+func (h head) firstRow() firstRow {
 	first, below := h[0].cells, h[1:]
 	switch {
 	case len(below) == 0:
-		return false, nil
+		return readings
 	case len(first) > 1 && first[0] == "" && countsFromZero(first[1:]):
-		return true, nil // with row labels
+		return pandasHeader // with row labels
 	case countsFromZero(first):
-		return below.underPandasHeader(len(first))
+		return below.underCount(len(first))
 	case below.underYears(h[0]):
-		return false, errors.New("the years could be a header or readings: give the columns names that are not numbers, such as y2020")
+		return yearsOrReadings
 	}
-	return false, nil
+	return readings
 }
 
 func countsFromZero(cells []string) bool {
@@ -36,21 +64,28 @@ func countsFromZero(cells []string) bool {
 	return true
 }
 
-// underPandasHeader reports whether a row 0, 1, … above h is a header. pandas
-// writes every float with a point, so 0 cannot belong to a column of them.
-func (h head) underPandasHeader(width int) (bool, error) {
-	const convincing = 10 // fractions
+// underCount judges a row 0, 1, … above h. pandas writes every float with a
+// point, so such a cell does not belong to a long column of them, unless the
+// column is sorted and starts there.
+func (h head) underCount(width int) firstRow {
+	const many = 10
 	fractions := 0
 	for j := range width {
 		fractions += h.onlyFractions(j)
 	}
 	switch {
-	case fractions >= convincing:
-		return true, nil
-	case fractions > 0 || width > 1 || h.farFrom(0, 0):
-		return false, errors.New("it could be the header that pandas writes, or readings: give the columns names or, for a reading, write 0.0")
+	case fractions >= many && (width > 1 || !isMonotone(append([]float64{0}, h.numbers(0)...))):
+		return pandasHeader
+	case fractions >= many || width > 1 || len(h) >= many && h.farFrom(0, 0):
+		return pandasOrReadings
+	case fractions > 0:
+		return likelyReading
 	}
-	return false, nil
+	return readings
+}
+
+func isMonotone(x []float64) bool {
+	return slices.IsSorted(x) || slices.IsSortedFunc(x, func(a, b float64) int { return cmp.Compare(b, a) })
 }
 
 // underYears reports whether a row above h holds years, unlike the rows of h.
@@ -101,31 +136,23 @@ func (h head) onlyFractions(j int) (n int) {
 	return n
 }
 
-// farFrom reports whether x lies further from the numbers in column j than they do from each other.
-func (h head) farFrom(x float64, j int) bool {
-	var numbers []float64
+// numbers returns the finite numbers in column j.
+func (h head) numbers(j int) (numbers []float64) {
 	for _, s := range h.column(j) {
-		y, ok := parseDecimalPoint(strings.Replace(s, ",", ".", 1))
-		if ok && !math.IsInf(y, 0) {
-			numbers = append(numbers, y)
+		x, ok := parseDecimalPoint(strings.Replace(s, ",", ".", 1))
+		if ok && !math.IsInf(x, 0) {
+			numbers = append(numbers, x)
 		}
 	}
+	return numbers
+}
+
+// farFrom reports whether x lies further from the numbers in column j than they do from each other.
+func (h head) farFrom(x float64, j int) bool {
+	numbers := h.numbers(j)
 	if len(numbers) == 0 {
 		return false
 	}
 	low, high := slices.Min(numbers), slices.Max(numbers)
 	return low < high && max(low-x, x-high) > high-low
-}
-
-// readNumbersAsHeader makes the first record of h the header, if it is one.
-func (d *Data) readNumbersAsHeader(h head) (bool, error) {
-	named, err := h.numbersAsHeader()
-	row := strings.Join(h[0].cells, ",")
-	switch {
-	case err != nil:
-		return false, fmt.Errorf("%s:%d: the first row is %.40q: %w", d.path, h[0].line, row, err)
-	case named:
-		d.Warnings = append(d.Warnings, fmt.Sprintf("%s:%d: %.40q is read as the header that pandas writes: if it is a reading, write 0.0", d.path, h[0].line, row))
-	}
-	return named, nil
 }

@@ -13,7 +13,7 @@ func hoistLoopGlobals(file *syntax.File, builtin func(name string) bool) {
 	var stmts []syntax.Stmt
 	for _, stmt := range file.Stmts {
 		pos, _ := stmt.Span()
-		zero := &syntax.Literal{Token: syntax.INT, TokenPos: pos, Raw: "0", Value: int64(0)}
+		zero := zeroAt(pos)
 		never := &syntax.IfStmt{If: pos, Cond: zero}
 		var declare func(target syntax.Expr)
 		declare = func(target syntax.Expr) {

@@ -83,7 +83,7 @@ func (d *Data) findLayout(text []byte) (record, error) {
 	top, named := h.top()
 	if !named {
 		var err error
-		named, err = d.readNumbersAsHeader(h[top:])
+		named, err = d.startsWithHeader(h[top:])
 		if err != nil {
 			return record{}, err
 		}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"go.starlark.net/starlark"
+	"go.starlark.net/syntax"
 )
 
 // rows is enumerate or zip of data columns. Those never change, so their tuples
@@ -40,8 +41,24 @@ func (s *script) mayChange(x starlark.Value) bool {
 	return true
 }
 
+// listed returns x, but rows as the list that they stand for.
+func listed(x starlark.Value) starlark.Value {
+	r, ok := x.(*rows)
+	if !ok {
+		return x
+	}
+	return r.Slice(0, r.n, 1)
+}
+
+func (r *rows) Binary(op syntax.Token, y starlark.Value, side starlark.Side) (starlark.Value, error) {
+	if side == starlark.Left {
+		return starlark.Binary(op, listed(r), y)
+	}
+	return starlark.Binary(op, y, listed(r))
+}
+
 func (r *rows) Type() string               { return "rows" }
-func (r *rows) String() string             { return r.Slice(0, r.n, 1).String() }
+func (r *rows) String() string             { return listed(r).String() }
 func (r *rows) Len() int                   { return r.n }
 func (r *rows) Iterate() starlark.Iterator { return &elements{of: r} }
 

@@ -28,6 +28,7 @@ type script struct {
 	limits *supervisor
 
 	numVars, numFactors int
+	whole               []bool // by variable: it is discrete, or a count
 
 	declared map[string]declaration    // settings and parameters
 	ratios   map[string]*ratio.Fitted  // by path
@@ -91,10 +92,10 @@ func (s *script) run(ctx context.Context) error {
 	if err != nil {
 		return s.explain(err, names)
 	}
-	if deep := guardOperators(file); deep != nil {
-		return s.at(*deep, fmt.Errorf("%w: a formula is nested more than %d deep: use sum([…])", ErrTooLarge, MaxDepth))
+	err = s.checkOperators(file, names)
+	if err != nil {
+		return err
 	}
-	names[loopName] = guardLoops(file)
 	hoistLoopGlobals(file, func(name string) bool { return names.Has(name) || starlark.Universe.Has(name) })
 	program, err := starlark.FileProgram(file, names.Has)
 	if err != nil {
@@ -105,17 +106,21 @@ func (s *script) run(ctx context.Context) error {
 			fmt.Fprintln(s.Print, text)
 		}
 	}}
-	s.limits.watch(ctx, s.thread, func() {
+	progress := func() {
 		if s.Progress != nil {
 			s.Progress(s.numVars)
 		}
+	}
+	err = s.limits.run(ctx, s.thread, progress, func() error {
+		_, err := program.Init(s.thread, names)
+		return err
 	})
-	if _, err = program.Init(s.thread, names); err == nil {
+	if err == nil {
 		return nil
 	}
 	var failed *starlark.EvalError
 	if !errors.As(err, &failed) {
-		return err
+		return s.trace(nil, err)
 	}
 	return s.trace(failed.CallStack, cmp.Or(s.limits.stopped, err))
 }
@@ -138,7 +143,7 @@ func (s *script) explain(err error, builtins starlark.StringDict) error {
 		// The resolver suggests only the script's own names.
 		name, own, _ := strings.Cut(name, " (did you mean ")
 		known := slices.Concat([]string{strings.TrimSuffix(own, "?)")}, builtins.Keys(), starlark.Universe.Keys())
-		known = slices.DeleteFunc(known, func(name string) bool { return name == guardName || name == loopName })
+		known = slices.DeleteFunc(known, func(name string) bool { return strings.HasPrefix(name, hiddenPrefix) })
 		message = "undefined: " + name + spell.Hint(name, slices.Values(known))
 	}
 	return s.at(list[0].Pos, errors.New(message))

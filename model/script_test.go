@@ -238,9 +238,14 @@ func TestLimits(t *testing.T) {
 		`flat("x", dim=1000000000)`,
 		`normal("x", [0] * 100000, var=1)`,
 		`normal("x", 0, cov=[[0] * 100000] * 100000)`,
+		"n = 3\nwhile True: n *= n",
+		"l = [0]\nwhile True: l.extend(l)",
+		"s = 'ab'\nwhile True: s = s.join([s, s])",
+		"s = 'ab'\nwhile True: s = s.replace('a', 'aa')",
+		"s = 'a'\nwhile True: s = str([s, s])",
 		"l = []\nwhile True: l.append([0] * 1000)",
 	} {
-		if _, err := Load(t.Context(), writeFile(t, "m.star", source), Options{Memory: 64 << 20}); !errors.Is(err, ErrTooLarge) {
+		if _, err := Load(t.Context(), writeFile(t, "m.star", source), Options{Memory: 16 << 20}); !errors.Is(err, ErrTooLarge) {
 			t.Errorf("%s: got %v", source, err)
 		}
 	}
@@ -250,6 +255,29 @@ func TestCancellingStopsAScript(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	if _, err := Load(ctx, writeFile(t, "m.star", "while True: pass"), Options{Progress: func(int) { cancel() }}); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+}
+
+// A blockedWriter stands in for a call that does not return.
+type blockedWriter struct{ entered, release chan struct{} }
+
+func (w blockedWriter) Write(p []byte) (int, error) {
+	close(w.entered)
+	<-w.release
+	return len(p), nil
+}
+
+func TestAScriptIsStoppedInsideOneCall(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	w := blockedWriter{make(chan struct{}), make(chan struct{})}
+	defer close(w.release)
+	go func() {
+		<-w.entered
+		cancel()
+	}()
+	_, err := Load(ctx, writeFile(t, "m.star", "print(1)"), Options{Print: w})
+	if !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -84,6 +84,7 @@ func (s *script) newVariable(name string, p factor.Port, states []string) (v gra
 		return v, err
 	}
 	s.numVars++
+	s.whole = append(s.whole, p.Integer || v.NumStates() > 0)
 	return v, nil
 }
 

@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/metrics"
+	"sync"
+	"sync/atomic"
+	"time"
 
 	"go.starlark.net/starlark"
 )
@@ -13,19 +16,19 @@ import (
 // A supervisor holds a running script, or a parser, to the limits on steps and memory.
 type supervisor struct {
 	start, limit int64 // the heap before the script, and how much it may add
-	sample       []metrics.Sample
 	stopped      error // why the script was cancelled
 }
 
 func newSupervisor(memory int64) *supervisor {
-	v := &supervisor{limit: min(cmp.Or(memory, MaxMemory), MaxMemory), sample: []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}}
+	v := &supervisor{limit: min(cmp.Or(memory, MaxMemory), MaxMemory)}
 	v.start = v.used()
 	return v
 }
 
 func (v *supervisor) used() int64 {
-	metrics.Read(v.sample)
-	return int64(v.sample[0].Value.Uint64()) - v.start
+	sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
+	metrics.Read(sample)
+	return int64(sample[0].Value.Uint64()) - v.start
 }
 
 // reserve returns an error unless so many more bytes fit. Garbage is collected
@@ -57,25 +60,72 @@ func checkItems(n float64) error {
 	return nil
 }
 
-// watch checks on the thread every so many steps, and then calls tick.
-func (v *supervisor) watch(ctx context.Context, thread *starlark.Thread, tick func()) {
-	const interval = 1 << 10
+// run runs a program on its thread, and stops it at a limit or when ctx ends.
+// Now and then it calls progress.
+//
+// The thread checks the heap at its first call or pass of a loop after each
+// tick. One call, such as str of a list that holds another a million times, can
+// fill any heap before it returns. So if the thread misses many ticks, the heap
+// is checked without it, and on an error it is left to stop when that call ends.
+func (v *supervisor) run(ctx context.Context, thread *starlark.Thread, progress func(), program func() error) error {
+	const tick, patience = 2 * time.Millisecond, 100
+	var missed atomic.Int64 // ticks since the thread's last check
+	var mu sync.Mutex
+	var failure error
+	check := func(then func()) error {
+		mu.Lock()
+		defer mu.Unlock()
+		if failure == nil {
+			failure = cmp.Or(ctx.Err(), v.reserve(0))
+		}
+		if failure == nil {
+			then()
+		}
+		return failure
+	}
 	thread.SetMaxExecutionSteps(1)
 	thread.OnMaxSteps = func(thread *starlark.Thread) {
-		switch {
-		case thread.Steps > MaxSteps:
-			v.stopped = fmt.Errorf("%w: the script ran for more than %d steps: look for a loop that does not end", ErrTooLarge, MaxSteps)
-		case thread.CallStackDepth() > MaxDepth:
-			v.stopped = fmt.Errorf("%w: calls are nested more than %d deep: look for a recursion that does not end", ErrTooLarge, MaxDepth)
-		default:
-			v.stopped = cmp.Or(ctx.Err(), v.reserve(0))
+		v.stopped = checkThread(thread)
+		if v.stopped == nil && missed.Load() > 0 {
+			v.stopped = check(progress)
+			missed.Store(0)
 		}
 		if v.stopped != nil {
 			thread.Cancel(v.stopped.Error())
 		}
-		thread.SetMaxExecutionSteps(thread.Steps + interval)
-		tick()
 	}
+	missed.Store(1)
+	done := make(chan error, 1)
+	go func() { done <- program() }()
+	for ticks := time.Tick(tick); ; {
+		select {
+		case err := <-done:
+			return err
+		case <-ticks:
+		}
+		if missed.Add(1) < patience {
+			continue
+		}
+		err := check(func() {})
+		if err == nil {
+			continue
+		}
+		select {
+		case err = <-done: // which gives the line
+		case <-time.After(patience * tick):
+		}
+		return err
+	}
+}
+
+func checkThread(thread *starlark.Thread) error {
+	switch {
+	case thread.Steps > MaxSteps:
+		return fmt.Errorf("%w: the script ran for more than %d steps: look for a loop that does not end", ErrTooLarge, MaxSteps)
+	case thread.CallStackDepth() > MaxDepth:
+		return fmt.Errorf("%w: calls are nested more than %d deep: look for a recursion that does not end", ErrTooLarge, MaxDepth)
+	}
+	return nil
 }
 
 // boundedRange is Starlark's range, refusing at once what could never be finished.

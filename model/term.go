@@ -30,6 +30,8 @@ type term struct {
 
 func (t *term) isVariable() bool { return t.v != graph.Var{} }
 
+func (t *term) Hash() (uint32, error) { return 0, errCompared }
+
 func (t *term) expr() expr.Expr {
 	if t.e == nil {
 		if n := t.v.NumStates(); n > 0 {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/loupe/loupe/cmd/loupe/internal/format"
+	_ "github.com/loupe/loupe/cmd/loupe/internal/rapidenv"
 	"github.com/loupe/loupe/property"
 )
 

@@ -86,8 +86,7 @@ func main() {
 		time.Sleep(200 * time.Millisecond)
 		os.Exit(exitInterrupted)
 	})
-	limitMemory()
-	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
+	os.Exit(withinMemory(ctx, func() int { return run(ctx, os.Args[1:], os.Stdout, os.Stderr) }))
 }
 
 // run carries out a command line, and returns the exit status.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"os"
@@ -10,6 +11,17 @@ import (
 	"github.com/loupe/loupe/cmd/loupe/internal/addrspace"
 	"github.com/loupe/loupe/model"
 )
+
+// withinMemory returns main's exit status, or refuses if main passes "ulimit -v".
+func withinMemory(ctx context.Context, main func() int) int {
+	limitMemory()
+	status, err := addrspace.Contain(ctx, main)
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "loupe: %v: %v\n", model.ErrTooLarge, err)
+		return exitNoAnswer
+	}
+	return status
+}
 
 // limitMemory sets the collector for a heap that only grows, as a model's does,
 // and makes it work harder before "ulimit -v" is reached.
