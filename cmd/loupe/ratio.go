@@ -121,7 +121,12 @@ func (c *fitCommand) readSamples(in *invocation) (fitter, error) {
 		}
 		if i == 0 {
 			first, names = d, columns
-		} else if columns, err = align(columns, names, d.HasHeader() && first.HasHeader(), c.P); err != nil {
+		}
+		if len(columns) != len(names) {
+			return nil, fmt.Errorf("%s: it has %d columns (%s), but %s has %d", path, len(columns), spell.List(columns), c.P, len(names))
+		}
+		columns, err = align(columns, names, d.HasHeader() && first.HasHeader(), c.P)
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
 		x, err := in.block(d, columns)
@@ -207,20 +212,27 @@ func indexFold(names []string, name string) int {
 	return slices.IndexFunc(names, func(s string) bool { return strings.EqualFold(s, name) })
 }
 
-// align returns a file's columns in the order of those wanted by source: by
-// name if it has them all, and otherwise by position, unless a name objects.
+// align returns those of a file's columns that stand for those wanted by source, in their
+// order: by name if it has them all, whatever else it has, and otherwise by
+// position, unless a name objects.
 func align(columns, want []string, named bool, source string) ([]string, error) {
+	place := map[string]int{}
+	for j, name := range columns {
+		place[strings.ToLower(name)] = j
+	}
 	found, moved := 0, false
 	for k, name := range want {
-		if j := indexFold(columns, name); named && j >= 0 {
-			found, moved = found+1, moved || j != k
+		j, ok := place[strings.ToLower(name)]
+		if named && ok {
+			found++
+			moved = moved || j != k
 		}
 	}
 	switch {
-	case len(columns) != len(want):
-		return nil, fmt.Errorf("it has %d columns (%s), but %s has %d", len(columns), spell.List(columns), source, len(want))
 	case found == len(want):
 		return want, nil
+	case len(columns) != len(want):
+		return nil, fmt.Errorf("it has %d columns (%s), but %s has %d", len(columns), spell.List(columns), source, len(want))
 	case moved:
 		return nil, fmt.Errorf("its columns are %s, but those of %s are %s: give them the same names", spell.List(columns), source, spell.List(want))
 	}

@@ -36,6 +36,11 @@ func TestFitTwoSamplesAndScore(t *testing.T) {
 	near(t, "log r(−1)", low, -1.5, 0.2)
 	near(t, "log r(2)", high, 1.5, 0.2)
 
+	labelled, _ := loupe(t, exitAnswer, "ratio", "score", saved, file(t, "x.csv", "id,b,a,note\n7,0,-1,x\n8,0,2,y\n"))
+	if labelled != out {
+		t.Errorf("with other columns the scores are %q, want %q", labelled, out)
+	}
+
 	far := file(t, "x.csv", "a,b\n0,0\n1000,0\n")
 	_, errs := loupe(t, exitNoAnswer, "ratio", "score", saved, far)
 	contains(t, errs, "--extrapolate")
