@@ -63,7 +63,20 @@ func (a *Accumulator) summary(size int) (Summary, error) {
 			"%d draws from q cannot show a KL above %.3g, and these are near that ceiling: the true value may be far larger; draw more, or draw from p",
 			sum.N, math.Log(a.kl.n)))
 	}
+	if s.logZ.set && contradicts(sum.LogZ, s.logZ.value) {
+		sum.Reliable = false
+		sum.Warnings = append(sum.Warnings, fmt.Sprintf(
+			"the weights give log Z = %.6g ± %.2g, and contradict the given %.6g: correct it or leave it out, unless the draws miss part of the other distribution",
+			sum.LogZ.Value, sum.LogZ.SE, s.logZ.value))
+	}
 	return sum, nil
+}
+
+// contradicts reports whether an estimate of log Z rules out the given value.
+// Nearly equal weights have almost no error, so the value may also have been rounded.
+func contradicts(logZ Estimate, given float64) bool {
+	const deviations, rounding = 4, 1e-3
+	return math.Abs(logZ.Value-given) > deviations*logZ.SE+rounding
 }
 
 // powerK is the Pareto k of the ratio raised to a power, or −∞ where the
