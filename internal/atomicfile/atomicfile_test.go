@@ -55,3 +55,22 @@ func TestLinksAndPermissionsAreKept(t *testing.T) {
 		t.Errorf("the mode went from %v to %v", before.Mode(), after.Mode())
 	}
 }
+
+func TestALinkToANewFileIsFollowed(t *testing.T) {
+	dir := t.TempDir()
+	at := func(path string) string { return filepath.Join(dir, path) }
+	err := errors.Join(os.MkdirAll(at("runs/today"), 0o700), os.Symlink("runs/today", at("latest")),
+		os.Symlink("../out", at("runs/today/link")), os.Symlink("latest/link", at("first")), os.Symlink("loop", at("loop")))
+	if err != nil {
+		t.Skip(err)
+	}
+	err = WriteFile(at("first"), []byte("new"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	holds(t, at("runs/out"), "new", 2)
+	holds(t, at("first"), "new", 4)
+	if WriteFile(at("loop"), nil) == nil {
+		t.Error("a loop of links was replaced")
+	}
+}

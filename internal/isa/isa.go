@@ -11,7 +11,7 @@ type Level uint8
 // The levels.
 const (
 	Portable Level = iota // plain Go
-	AVX2                  // with FMA and BMI2
+	AVX2                  // with FMA, BMI2 and POPCNT
 	AVX512                // F, DQ, BW and VL
 )
 
