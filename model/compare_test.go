@@ -31,6 +31,21 @@ func TestAnswersThatDependOnAVariableAreErrors(t *testing.T) {
 	}
 }
 
+// These are the spellings that the manual offers in place of comparisons.
+func TestSelectSaysWhatAComparisonWould(t *testing.T) {
+	for p, want := range map[string]float64{
+		`select(a, [0.1, 0.9])`: 0.2*0.9 + 0.8*0.1,
+		`select(a, [select(b, [0.9, 0.1]), select(b, [0.1, 0.9])])`: 0.5,
+		`select(z, [0.9, 0.1])`: 0.5,
+	} {
+		m := mustLoad(t, someVariables+`bernoulli("c", p=`+p+`)`, Options{})
+		got := networkMarginal(t, m.Graph, mustInfer(t, m), "c")
+		if !withinOf(got, []float64{1 - want, want}, 1e-12) {
+			t.Errorf("%s: got %v, want %v", p, got, want)
+		}
+	}
+}
+
 func TestAnswersThatAreKnownAtOnce(t *testing.T) {
 	for source, want := range map[string]string{
 		`a == None, None != a, a == a, None in [a, b], [a] == [], [a, 1] == [a, 1.0]`:           "False True True False False True",

@@ -10,7 +10,8 @@ import (
 
 // Starlark lets no value object to being compared or tested, and its * can ask
 // for any amount of memory in one allocation. So comparisons, conditions and
-// products are rewritten as calls of builtins, which no script can name.
+// products are rewritten as calls of builtins, which no script can name. So is
+// "x[%d]" % t, on which Starlark would spend a sixth of a long script's time.
 
 // A rewriter turns operators into calls.
 type rewriter struct {
@@ -62,10 +63,15 @@ func listNodes(file *syntax.File) (nodes []syntax.Node, tooDeep *syntax.Position
 // hiddenPrefix starts the names of those builtins.
 const hiddenPrefix = "·"
 
+// An operation is an operator, as a function of its operands.
+type operation func(operands starlark.Tuple) (starlark.Value, error)
+
 // call returns a call of f, which it defines under a hidden name.
-func (r *rewriter) call(pos syntax.Position, name string, f func(starlark.Tuple) (starlark.Value, error), args ...syntax.Expr) syntax.Expr {
+func (r *rewriter) call(pos syntax.Position, name string, f operation, args ...syntax.Expr) syntax.Expr {
+	const stepsPerCall = 10 // which Starlark counts, and would not have for the operator
 	name = hiddenPrefix + name
-	r.names[name] = starlark.NewBuiltin(name, func(_ *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, _ []starlark.Tuple) (starlark.Value, error) {
+	r.names[name] = starlark.NewBuiltin(name, func(thread *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, _ []starlark.Tuple) (starlark.Value, error) {
+		thread.Steps -= min(thread.Steps, stepsPerCall)
 		return f(args)
 	})
 	return &syntax.CallExpr{Fn: &syntax.Ident{NamePos: pos, Name: name}, Lparen: pos, Args: args, Rparen: pos}
@@ -79,18 +85,31 @@ func isComparison(op syntax.Token) bool {
 	return false
 }
 
-// operator rewrites n if it is a comparison or a product.
+// operation returns what replaces n, or nil if Starlark's own operator will do.
+func (r *rewriter) operation(n *syntax.BinaryExpr) operation {
+	op := n.Op
+	_, literal := n.X.(*syntax.Literal)
+	switch {
+	case isComparison(op):
+		return func(x starlark.Tuple) (starlark.Value, error) { return compare(op, x[0], x[1]) }
+	case op == syntax.STAR:
+		return r.s.multiply
+	case op == syntax.PERCENT && literal:
+		return func(x starlark.Tuple) (starlark.Value, error) { return interpolate(x[0], x[1]) }
+	}
+	return nil
+}
+
+// operator rewrites n if it is an operator that has a replacement.
 func (r *rewriter) operator(n syntax.Node) {
 	switch n := n.(type) {
 	case *syntax.BinaryExpr:
-		op, f := n.Op, r.s.multiply
-		if isComparison(op) {
-			f = func(args starlark.Tuple) (starlark.Value, error) { return compare(op, args[0], args[1]) }
-		} else if op != syntax.STAR {
+		f := r.operation(n)
+		if f == nil {
 			return
 		}
 		// The node must stay a binary one, and "0 or x" is x.
-		call := r.call(n.OpPos, op.String(), f, n.X, n.Y)
+		call := r.call(n.OpPos, n.Op.String(), f, n.X, n.Y)
 		n.X, n.Op, n.Y = zeroAt(n.OpPos), syntax.OR, call
 	case *syntax.AssignStmt:
 		x, plain := n.LHS.(*syntax.Ident)
