@@ -1,10 +1,10 @@
 package property
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 
 	"pgregory.net/rapid"
@@ -18,7 +18,7 @@ import (
 type Algebra[T any] struct {
 	// Values generates operands, all over one space.
 	Values *rapid.Generator[T]
-	// Combine must not change its operands. A law holds where both of its sides
+	// Combine must not change its operands, and that is checked. A law holds where both of its sides
 	// fail, and is broken where only one does. Dominance also allows an error that
 	// wraps messages.ErrContradiction or ErrDegenerate.
 	Combine func(a, b T) (T, error)
@@ -33,6 +33,18 @@ type Algebra[T any] struct {
 	// Particles, if set, turns a generated value into one made of n particles.
 	// Laws are then measured on those, at growing n.
 	Particles func(v T, n int, rng *vec.Rand) (T, error)
+
+	// Cases is how many cases a search tries: by default 10,000, or 1,000 with
+	// Particles. Seed chooses them.
+	Cases int
+	Seed  uint64
+}
+
+func (alg Algebra[T]) check() error {
+	if alg.Combine == nil || alg.Distance == nil || !(alg.Tolerance >= 0) || alg.Cases < 0 {
+		return errors.New("the algebra needs a Combine and a Distance, and neither Tolerance nor Cases may be negative")
+	}
+	return nil
 }
 
 // Exactly turns a notion of equality into a distance of 0 or 1.
@@ -66,6 +78,7 @@ type Size struct {
 type Finding[T any] struct {
 	Law     Law
 	Verdict Verdict
+	Cases   int // how many were tried to reach the verdict
 	// Operands are a, b, c, or a and then the unit or the clamp. A search that
 	// upholds the law leaves this and what follows empty.
 	Operands []T
@@ -104,7 +117,7 @@ func (f Finding[T]) Example() string {
 
 func (f Finding[T]) String() string { return f.cell().String() }
 
-func (f Finding[T]) cell() Cell { return Cell{f.Law, f.Verdict, f.Example(), f.Sizes} }
+func (f Finding[T]) cell() Cell { return Cell{f.Law, f.Verdict, f.Cases, f.Example(), f.Sizes} }
 
 // How laws are measured on particles.
 var particleCounts = []int{100, 1000, 10_000}
@@ -117,19 +130,25 @@ const (
 
 // Measure tries a law at the given operands.
 func (alg Algebra[T]) Measure(law Law, operands ...T) (Finding[T], error) {
-	return alg.measure(law, operands, false)
+	err := alg.check()
+	if err != nil {
+		return Finding[T]{Law: law}, err
+	}
+	specimens := make([]*specimen[T], len(operands))
+	for i, v := range operands {
+		specimens[i] = alg.newSpecimen(v, v)
+	}
+	return alg.measure(law, specimens, false)
 }
 
 // measure judges by the last count of particles. If hasty, it stops at the first
 // count that does not show the law broken.
-func (alg Algebra[T]) measure(law Law, operands []T, hasty bool) (Finding[T], error) {
-	f := Finding[T]{Law: law, Operands: slices.Clone(operands)}
+func (alg Algebra[T]) measure(law Law, operands []*specimen[T], hasty bool) (Finding[T], error) {
+	f := Finding[T]{Law: law, Cases: 1, Operands: valuesOf(operands)}
 	s, err := law.statement()
 	switch {
 	case err != nil:
 		return f, err
-	case alg.Combine == nil || alg.Distance == nil || !(alg.Tolerance >= 0):
-		return f, errors.New("the algebra needs a Combine, a Distance, and a Tolerance of at least 0")
 	case len(operands) != len(s.names):
 		return f, fmt.Errorf("%s has %d operands, not %d", law, len(s.names), len(operands))
 	}
@@ -154,7 +173,7 @@ func (alg Algebra[T]) measure(law Law, operands []T, hasty bool) (Finding[T], er
 	if widest <= alg.Tolerance {
 		f.Verdict = Upheld
 	}
-	return f, nil
+	return f, alg.checkUnchanged(operands)
 }
 
 // size measures a statement at n particles, as root mean squares over the
@@ -170,7 +189,15 @@ func (alg Algebra[T]) size(f *Finding[T], s statement, n int) (Size, error) {
 		if err != nil {
 			return size, err
 		}
+		var watched []*specimen[T] // once a case is enough
+		if r == 0 && n == particleCounts[0] {
+			watched, err = alg.watch(operands, f.Operands, n)
+		}
 		size.Gap = math.Hypot(size.Gap, alg.compare(f, s, operands)/math.Sqrt(replicates))
+		err = cmp.Or(err, alg.checkUnchanged(watched))
+		if err != nil {
+			return size, err
+		}
 		first := f.sides[0]
 		if first.term != s.pairs[0][0] {
 			first = alg.evaluate(s.pairs[0][0], operands)
@@ -182,6 +209,16 @@ func (alg Algebra[T]) size(f *Finding[T], s statement, n int) (Size, error) {
 	}
 	size.Gap, size.Noise = min(size.Gap, math.MaxFloat64), min(size.Noise, math.MaxFloat64)
 	return size, nil
+}
+
+// watch gives twins to the first replicate of some operands at n particles.
+func (alg Algebra[T]) watch(made, operands []T, n int) ([]*specimen[T], error) {
+	twins, err := alg.realise(operands, n, 0)
+	specimens := make([]*specimen[T], len(twins))
+	for i, twin := range twins {
+		specimens[i] = alg.newSpecimen(made[i], twin)
+	}
+	return specimens, err
 }
 
 // realise makes each operand of n particles, from a random stream of its own.

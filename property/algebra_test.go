@@ -2,13 +2,16 @@ package property_test
 
 import (
 	"errors"
+	"flag"
 	"fmt"
+	"maps"
 	"math"
 	"os"
 	"slices"
 	"strings"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
 	"pgregory.net/rapid"
 
 	"github.com/loupe/loupe/internal/fixture"
@@ -81,6 +84,98 @@ func TestAssertionsCanFail(t *testing.T) {
 		if assert(&s); !strings.Contains(s.failures, want) {
 			t.Errorf("got %q, want %q", s.failures, want)
 		}
+	}
+}
+
+// Each combine joins lists, and goes wrong on one triple in a hundred of the generator's range.
+func TestARareFailureIsFound(t *testing.T) {
+	const width = 0.2154 // its cube is 0.01
+	scale := func(n int) *rapid.Generator[float64] {
+		return rapid.Map(rapid.IntRange(0, n), func(i int) float64 { return float64(i) / float64(n) })
+	}
+	for name, values := range map[string]*rapid.Generator[float64]{"few": scale(1000), "many": scale(1e9), "floats": rapid.Float64Range(0, 1)} {
+		for seed, low := range []float64{0.1, 0.4, 1 - width} {
+			inside := func(x []float64) bool { return slices.Min(x) >= low && slices.Max(x) <= low+width }
+			alg := property.Algebra[[]float64]{
+				Values: rapid.Map(values, func(x float64) []float64 { return []float64{x} }),
+				Combine: func(a, b []float64) ([]float64, error) {
+					all := slices.Concat(a, b)
+					if len(a) == 2 && inside(all) {
+						all[0]++
+					}
+					return all, nil
+				},
+				Distance: func(a, b []float64) float64 { return floats.Distance(a, b, 1) },
+				Seed:     uint64(seed),
+			}
+			f, err := alg.Search(property.Associativity)
+			if err != nil || f.Verdict != property.Broken || !inside(slices.Concat(f.Operands...)) {
+				t.Errorf("%s, from %v: got %v, %v", name, low, f, err)
+			}
+		}
+	}
+}
+
+func TestACombineThatChangesItsOperandsIsAnError(t *testing.T) {
+	type box struct{ n *int } // which prints only an address
+	boxed := func(n int) box { return box{&n} }
+	boxes := property.Algebra[box]{
+		Values: rapid.Map(rapid.IntRange(0, 9), boxed),
+		Combine: func(a, b box) (box, error) {
+			*a.n += *b.n
+			return a, nil
+		},
+		Distance: func(a, b box) float64 { return math.Abs(float64(*a.n - *b.n)) },
+	}
+	clouds := boxes
+	clouds.Particles = func(b box, _ int, _ *vec.Rand) (box, error) { return boxed(*b.n), nil }
+	sharedSets := property.Algebra[map[int]bool]{
+		Values: rapid.SampledFrom([]map[int]bool{{1: true}, {2: true}}),
+		Combine: func(a, b map[int]bool) (map[int]bool, error) {
+			maps.Copy(a, b)
+			return a, nil
+		},
+		Distance: property.Exactly(maps.Equal[map[int]bool, map[int]bool]),
+	}
+	failure := func(_ any, err error) error { return err }
+	for name, err := range map[string]error{
+		"fresh values":  failure(boxes.Search(property.Idempotence)),
+		"particles":     failure(clouds.Search(property.Associativity)),
+		"shared values": failure(sharedSets.Search(property.Commutativity)),
+		"one case":      failure(sharedSets.Measure(property.Commutativity, map[int]bool{1: true}, map[int]bool{2: true})),
+	} {
+		if err == nil || !strings.Contains(err.Error(), "changed its operand") {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
+func TestFillingACacheIsNoChange(t *testing.T) {
+	type cached struct{ n, uses int }
+	property.Holds(t, property.Algebra[*cached]{
+		Values: rapid.Map(rapid.IntRange(0, 9), func(n int) *cached { return &cached{n: n} }),
+		Combine: func(a, b *cached) (*cached, error) {
+			a.uses++
+			return &cached{n: a.n + b.n}, nil
+		},
+		Distance: property.Exactly(func(a, b *cached) bool { return a.n == b.n }),
+	}, property.Commutativity)
+}
+
+func TestASearchIgnoresRapidsFlags(t *testing.T) {
+	alg := integers(func(a, b int) (int, error) { return min(a+b, a+500), nil })
+	want := property.Fails(t, alg, property.Commutativity)
+	for name, value := range map[string]string{"rapid.checks": "1", "rapid.seed": "99", "rapid.shrinktime": "0s"} {
+		setting := flag.Lookup(name).Value
+		old := setting.String()
+		t.Cleanup(func() { _ = setting.Set(old) })
+		if setting.Set(value) != nil {
+			t.Fatalf("cannot set %s", name)
+		}
+	}
+	got := property.Fails(t, alg, property.Commutativity)
+	if got.Cases != want.Cases || !slices.Equal(got.Operands, want.Operands) || got.Operands[0]+got.Operands[1] != 501 {
+		t.Errorf("got %v after %d cases, and before %v after %d", got, got.Cases, want, want.Cases)
 	}
 }
 

@@ -51,7 +51,7 @@ func TestCombineAndItsEvidenceAreLawful(t *testing.T) {
 func TestCombineIsLawfulInAnyDimension(t *testing.T) {
 	for dim := 2; dim <= 4; dim++ {
 		alg := property.Algebra[belief.Belief]{
-			Values: property.Beliefs(dim), Combine: property.Product, Distance: property.Gap, Tolerance: 1e-8,
+			Values: property.Beliefs(dim), Combine: property.Product, Distance: property.Gap, Tolerance: 1e-8, Cases: 1000,
 			Units: property.AsBeliefs(rapid.Just(belief.NewFlat(dim))), Clamps: property.AsBeliefs(property.Diracs(dim)),
 		}
 		property.Holds(t, alg, property.Commutativity, property.Associativity, property.Unit, property.Dominance)
@@ -94,6 +94,7 @@ func TestPoolIsLawfulBitForBit(t *testing.T) {
 	property.Holds(t, property.Algebra[messages.Pool]{
 		Values:  property.Pools(property.Messages(beliefs)),
 		Combine: messages.Pool.Merge,
+		Cases:   1000,
 		Distance: property.Exactly(func(p, q messages.Pool) bool {
 			a, logA, errA := p.Belief()
 			b, logB, errB := q.Belief()

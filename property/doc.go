@@ -15,7 +15,4 @@
 // [Propagate] passes messages over a graph with your combine, to show what a
 // broken law does to an answer. [Laws] runs Loupe's own experiments. The
 // generators, such as [Beliefs] and [GaussianGraphs], serve any rapid test.
-//
-// A search sets rapid's command-line flags while it runs, so it must not run in
-// parallel with other rapid tests.
 package property

@@ -24,7 +24,7 @@ func ExampleAlgebra_Search() {
 		fmt.Println(finding)
 	}
 	// Output:
-	// idempotence holds
+	// idempotence holds in 10000 cases
 	// associativity fails: gap 0.25
 	//   a = 0, b = 0, c = 1: (a·b)·c = 0.5, a·(b·c) = 0.25
 }

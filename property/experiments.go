@@ -16,9 +16,13 @@ type experiment struct {
 	search    func(law Law, seed uint64) (Cell, error)
 }
 
+// experimentCases is fewer than the default, since beliefs are slow to combine and compare.
+const experimentCases = particleCases
+
 func named[T any](operation string, alg Algebra[T]) experiment {
 	return experiment{operation, func(law Law, seed uint64) (Cell, error) {
-		f, err := alg.search(law, seed)
+		alg.Cases, alg.Seed = experimentCases, seed
+		f, err := alg.Search(law)
 		return f.cell(), err
 	}}
 }
@@ -72,6 +76,10 @@ func pooling() Algebra[pool] {
 		Values: rapid.Map(Pools(Messages(soft)), wrap),
 		Combine: func(a, b pool) (pool, error) {
 			merged, err := a.Merge(b.Pool)
+			_, clamped := merged.Lookup("clamp")
+			if clamped { // dominance allows a refusal, which a pool makes only when it is read
+				_, _, err = merged.Belief()
+			}
 			return pool{merged}, err
 		},
 		Distance: Exactly(func(a, b pool) bool {

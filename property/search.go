@@ -1,14 +1,14 @@
 package property
 
 import (
+	"cmp"
 	"errors"
-	"flag"
 	"fmt"
-	"strconv"
-	"sync"
-	"testing"
+	"slices"
 
 	"pgregory.net/rapid"
+
+	"github.com/loupe/loupe/vec"
 )
 
 // TB is the part of testing.TB that the assertions use.
@@ -24,7 +24,8 @@ func Holds[T any](t TB, alg Algebra[T], laws ...Law) {
 		t.Errorf("no law to check")
 	}
 	for _, law := range laws {
-		if f, err := alg.Search(law); err != nil {
+		f, err := alg.Search(law)
+		if err != nil {
 			t.Errorf("%s: %v", law, err)
 		} else if f.Verdict == Broken {
 			t.Errorf("%v", f)
@@ -45,136 +46,153 @@ func Fails[T any](t TB, alg Algebra[T], law Law) Finding[T] {
 	return f
 }
 
-// Search looks for operands that break the law, and shrinks them. Failing that,
-// it looks for some at which the law is off by a gap that fades. It works outside
-// go test too. It is repeatable: rapid's flags -rapid.seed and -rapid.checks vary
-// and lengthen it.
-func (alg Algebra[T]) Search(law Law) (Finding[T], error) { return alg.search(law, 0) }
+// The numbers of cases that a search tries by default. Half are as the generators
+// draw them, so a law that fails on 1% of those passes with probability
+// 0.99^5000 = 1e-22, or 0.99^500 = 0.7% on particles.
+const (
+	plainCases    = 10_000
+	particleCases = 1000
+)
 
-func (alg Algebra[T]) search(law Law, seed uint64) (Finding[T], error) {
-	generators, err := alg.generators(law)
+// Search looks for operands that break the law, and shrinks them. Failing that,
+// it looks for some at which the law is off by a gap that fades. It is an error
+// if Combine changes an operand, or panics.
+//
+// A search is repeatable, works outside go test, and neither reads nor sets
+// rapid's flags.
+func (alg Algebra[T]) Search(law Law) (f Finding[T], err error) {
+	defer func() {
+		r := recover() // from Combine, or from a generator that gave up
+		if r != nil {
+			f, err = Finding[T]{Law: law}, fmt.Errorf("the search panicked: %v", r)
+		}
+	}()
+	s, err := alg.newSearch(law)
+	if err == nil {
+		f, err = s.run()
+	}
 	if err != nil {
 		return Finding[T]{Law: law}, err
 	}
-	h := hunter[T]{alg: alg, law: law, seed: seed, generators: generators}
-	found, err := h.hunt(Broken, true)
-	if err == nil && found == nil && h.suspect.Verdict == Fading {
-		// Noise may hide a small gap at few particles, so try the likeliest case at many.
-		var f Finding[T]
-		if f, err = alg.Measure(law, h.suspect.Operands...); err == nil {
-			found, err = h.hunt(f.Verdict, f.Verdict != Broken)
-		}
-	}
-	switch {
-	case err != nil:
-		return Finding[T]{Law: law}, err
-	case found != nil:
-		return alg.Measure(law, found...)
-	case !h.tested:
-		return Finding[T]{Law: law}, errors.New("every product failed, so the law was never tested")
-	}
-	return Finding[T]{Law: law, Verdict: Upheld}, nil
+	return f, nil
 }
 
-// A hunter runs rapid over the operands of one law.
-type hunter[T any] struct {
-	alg        Algebra[T]
-	law        Law
-	seed       uint64
-	generators []*rapid.Generator[T]
-
-	tested  bool       // some side of the law has had a value
-	suspect Finding[T] // the fading case whose gap most exceeded its noise
-}
-
-// hunt returns the smallest operands that it finds with the wanted verdict, or nil.
-func (h *hunter[T]) hunt(wanted Verdict, hasty bool) (found []T, err error) {
-	excess := func(f Finding[T]) float64 { return f.Sizes[0].Gap - f.Sizes[0].Noise }
-	complaint := check(h.seed, func(t *rapid.T) {
-		found = nil // rapid's last run replays the smallest failure
-		operands := make([]T, len(h.generators))
-		for i, g := range h.generators {
-			operands[i] = g.Draw(t, "operand")
-		}
-		var f Finding[T]
-		if f, err = h.alg.measure(h.law, operands, hasty); err != nil || f.Verdict == wanted {
-			found = operands
-			t.FailNow()
-		}
-		h.tested = h.tested || !f.empty
-		if f.Verdict == Fading && (h.suspect.Sizes == nil || excess(f) > excess(h.suspect)) {
-			h.suspect = f
-		}
-	})
-	if found == nil && complaint != "" {
-		err = errors.New(complaint) // a panic, or a generator that gave up
-	}
-	return found, err
+// A search tries one law on operands from stocks.
+type search[T any] struct {
+	alg    Algebra[T]
+	law    Law
+	cases  int
+	rng    *vec.Rand
+	stocks []*stock[T] // by operand
 }
 
 var errNotApplicable = errors.New("the algebra has no generator for an operand of this law")
 
-func (alg Algebra[T]) generators(law Law) ([]*rapid.Generator[T], error) {
-	s, err := law.statement()
-	generators := make([]*rapid.Generator[T], len(s.names))
-	for i, name := range s.names {
-		switch name {
-		case "1":
-			generators[i] = alg.Units
-		case "δ":
-			generators[i] = alg.Clamps
+func (alg Algebra[T]) newSearch(law Law) (*search[T], error) {
+	statement, err := law.statement()
+	if err != nil {
+		return nil, err
+	}
+	generators := make([]*rapid.Generator[T], len(statement.names))
+	for i, name := range statement.names {
+		generators[i] = alg.generator(name)
+	}
+	if slices.Contains(generators, nil) {
+		return nil, errNotApplicable
+	}
+	err = alg.check()
+	if err != nil {
+		return nil, err
+	}
+	s := &search[T]{alg: alg, law: law, cases: cmp.Or(alg.Cases, plainCases), rng: vec.NewRand(alg.Seed, 0)}
+	if alg.Particles != nil {
+		s.cases = cmp.Or(alg.Cases, particleCases)
+	}
+	stocks := map[*rapid.Generator[T]]*stock[T]{}
+	for _, g := range generators {
+		if stocks[g] == nil {
+			stocks[g] = alg.newStock(g, (s.cases+1)/2, s.rng)
+		}
+		s.stocks = append(s.stocks, stocks[g])
+	}
+	return s, nil
+}
+
+func (alg Algebra[T]) generator(operand string) *rapid.Generator[T] {
+	switch operand {
+	case "1":
+		return alg.Units
+	case "δ":
+		return alg.Clamps
+	}
+	return alg.Values
+}
+
+func (s *search[T]) run() (Finding[T], error) {
+	tested := false            // some side of the law has had a value
+	var suspect []*specimen[T] // the fading case whose gap most exceeded its noise
+	var excess float64
+	for i := range s.cases {
+		operands := s.pick(i)
+		f, err := s.alg.measure(s.law, operands, true)
+		if err != nil {
+			return f, err
+		}
+		if f.Verdict == Broken {
+			return s.report(operands, Broken, true, i+1)
+		}
+		tested = tested || !f.empty
+		over := f.Sizes[0].Gap - f.Sizes[0].Noise
+		if f.Verdict == Fading && (suspect == nil || over > excess) {
+			suspect, excess = operands, over
+		}
+	}
+	if !tested {
+		return Finding[T]{}, errors.New("every product failed, so the law was never tested")
+	}
+	if suspect == nil {
+		return Finding[T]{Law: s.law, Verdict: Upheld, Cases: s.cases}, nil
+	}
+	// Noise may hide a small gap at few particles, so try the likeliest case at many.
+	f, err := s.alg.measure(s.law, suspect, false)
+	if err != nil {
+		return f, err
+	}
+	return s.report(suspect, f.Verdict, f.Verdict != Broken, s.cases)
+}
+
+// pick returns the operands of case i. rapid favours small values, and so would
+// seldom reach a failure that needs three large ones. The first half of the cases
+// are as it draws them. The rest take turns between values that are merely
+// distinct, and values that are far apart.
+func (s *search[T]) pick(i int) []*specimen[T] {
+	operands := make([]*specimen[T], len(s.stocks))
+	for j, st := range s.stocks {
+		var among []*specimen[T]
+		switch {
+		case i < len(st.drawn) && j == 0:
+			among = st.drawn[i : i+1]
+		case i < len(st.drawn):
+			among = st.drawn
+		case i%2 == 0:
+			among = st.distinct
 		default:
-			generators[i] = alg.Values
+			among = st.spread(s.alg.Distance)
 		}
-		if generators[i] == nil {
-			return nil, errNotApplicable
-		}
+		operands[j] = among[int(s.rng.Float64()*float64(len(among)))]
 	}
-	return generators, err
+	return operands
 }
 
-// rapidFlags guards the flags that are rapid's only settings.
-var rapidFlags sync.Mutex
-
-// check runs rapid.Check with no test to fail and no file to write, and returns
-// what rapid complained of. A zero seed defers to -rapid.seed.
-func check(seed uint64, property func(*rapid.T)) string {
-	rapidFlags.Lock()
-	defer rapidFlags.Unlock()
-	if testing.Init(); !flag.Parsed() { // rapid calls testing.Short, which needs both
-		_ = flag.CommandLine.Parse(nil)
-	}
-	settings := map[string]string{"rapid.nofailfile": "true"}
-	if seed != 0 || flag.Lookup("rapid.seed").Value.String() == "0" {
-		settings["rapid.seed"] = strconv.FormatUint(max(seed, 1), 10)
-	}
-	if testing.Short() { // rapid would cut the search to a fifth, and miss counterexamples
-		settings["rapid.checks"] = "500"
-	}
-	for name, value := range settings {
-		setting := flag.Lookup(name).Value
-		defer func(old string) { _ = setting.Set(old) }(setting.String())
-		_ = setting.Set(value)
-	}
-	var t recorder
-	rapid.Check(&t, property)
-	return t.complaint
+// report shrinks operands that have a verdict, and measures the result in full.
+func (s *search[T]) report(operands []*specimen[T], verdict Verdict, hasty bool, cases int) (Finding[T], error) {
+	var failure error
+	smallest := shrink(operands, s.stocks, func(candidate []*specimen[T]) bool {
+		f, err := s.alg.measure(s.law, candidate, hasty)
+		failure = cmp.Or(failure, err)
+		return failure != nil || f.Verdict == verdict
+	})
+	f, err := s.alg.measure(s.law, smallest, false)
+	f.Cases = cases
+	return f, cmp.Or(failure, err)
 }
-
-// A recorder stands in for the test that rapid reports to.
-type recorder struct{ complaint string }
-
-func (r *recorder) Errorf(format string, args ...any) { r.Error(fmt.Sprintf(format, args...)) }
-func (r *recorder) Fatalf(format string, args ...any) { r.Errorf(format, args...) }
-func (r *recorder) Error(args ...any)                 { r.complaint += fmt.Sprint(args...) }
-func (r *recorder) Fatal(args ...any)                 { r.Error(args...) }
-func (r *recorder) Failed() bool                      { return r.complaint != "" }
-func (*recorder) Name() string                        { return "property.Search" }
-func (*recorder) Helper()                             {}
-func (*recorder) Logf(string, ...any)                 {}
-func (*recorder) Log(...any)                          {}
-func (*recorder) Skipf(string, ...any)                {}
-func (*recorder) Skip(...any)                         {}
-func (*recorder) SkipNow()                            {}
-func (*recorder) Fail()                               {}
-func (*recorder) FailNow()                            {}

@@ -22,6 +22,7 @@ type Row struct {
 type Cell struct {
 	Law     Law     `json:"law"`
 	Verdict Verdict `json:"verdict"`
+	Cases   int     `json:"cases"`             // how many were tried
 	Example string  `json:"example,omitempty"` // the smallest that the search reached
 	Sizes   []Size  `json:"sizes,omitempty"`
 }
@@ -36,7 +37,7 @@ func Laws(ctx context.Context, seed uint64) (Table, error) {
 			if err := ctx.Err(); err != nil {
 				return nil, err
 			}
-			cell, err := e.search(law, seed+1) // to rapid, 0 means a random seed
+			cell, err := e.search(law, seed)
 			if errors.Is(err, errNotApplicable) {
 				continue
 			} else if err != nil {
@@ -78,6 +79,7 @@ func (t Table) Grid() string {
 func (t Table) String() string {
 	var text strings.Builder
 	text.WriteString(t.Grid())
+	fmt.Fprintf(&text, "\nA law that holds or fades was tried in %d cases.\n", experimentCases)
 	for _, row := range t {
 		heading := "\n" + row.Operation + "\n"
 		for _, c := range row.Cells {
@@ -96,7 +98,7 @@ func (c Cell) String() string {
 		sizes = append(sizes, s.String())
 	}
 	if c.Example == "" {
-		return fmt.Sprintf("%s %s", c.Law, c.Verdict)
+		return fmt.Sprintf("%s %s in %d cases", c.Law, c.Verdict, c.Cases)
 	}
 	return fmt.Sprintf("%s %s: gap %s\n  %s", c.Law, c.Verdict, strings.Join(sizes, ", "), c.Example)
 }
