@@ -42,6 +42,16 @@ func FromDistuv(d distuv.LogProber) (Belief, error) {
 			probs[i] = d.Prob(float64(i))
 		}
 		return asBelief(NewCategorical(probs, nil))
+	case distuv.Logistic:
+		return FromDistuv(logistic{d})
+	case distuv.Binomial:
+		if d.P == 0 || d.P == 1 {
+			return certainCount(d.N * d.P), nil
+		}
+	case distuv.Poisson:
+		if d.Lambda == 0 {
+			return certainCount(0), nil
+		}
 	}
 	if d, ok := d.(invertible); ok {
 		if median := d.Quantile(0.5); !(d.Quantile(0.25) <= d.Quantile(0.75)) || math.IsNaN(0*d.LogProb(median)) {
@@ -50,6 +60,24 @@ func FromDistuv(d distuv.LogProber) (Belief, error) {
 		return univariate{d}, nil
 	}
 	return NewPotential(1, univariateLogProb(d)), nil
+}
+
+// logistic corrects gonum's LogProb, which ignores Mu and S.
+type logistic struct{ distuv.Logistic }
+
+func (l logistic) LogProb(x float64) float64 {
+	z := math.Abs(x-l.Mu) / l.S
+	return -z - 2*math.Log1p(math.Exp(-z)) - math.Log(l.S)
+}
+
+// certainCount is a count that can only be k. There gonum's LogProb takes 0·log 0 for NaN.
+func certainCount(k float64) Belief {
+	return NewPotential(1, func(x []float64) float64 {
+		if inSpace(x, 1) && x[0] == k {
+			return 0
+		}
+		return negInf
+	})
 }
 
 // FromDistmv is like [FromDistuv] for gonum's distmv, on points with dim
