@@ -30,6 +30,7 @@ func TestMain(m *testing.M) { ptest.MainWithDefault(m, "prism") }
 func init() {
 	register.Function3x2(drift)
 	register.Function1x1(shard)
+	register.Function2x0(emitOddShards)
 	register.Function2x0(emitReadings)
 	register.Function2x0(emitEvidence)
 	register.Function2x0(keep)
@@ -98,6 +99,36 @@ func TestShardedDivergencesEqualOnePass(t *testing.T) {
 		}
 		if !slices.EqualFunc(numbers(got), numbers(want), func(a, b float64) bool { return math.Abs(a-b) <= 1e-12*math.Abs(b) }) {
 			t.Errorf("sharded %v\none pass %v", numbers(got), numbers(want))
+		}
+	}
+}
+
+// emitOddShards sends nothing for 0, an empty shard for 1, zero weights for 2, and for 3 two weights of 1.
+func emitOddShards(i int, emit func([]float64)) {
+	if i > 0 {
+		emit([][]float64{{}, {math.Inf(-1), math.Inf(-1)}, {0, 0}}[i-1])
+	}
+}
+
+func TestNoWeightsFailAsInOnePass(t *testing.T) {
+	for _, c := range []struct {
+		shards []int
+		all    []float64
+	}{
+		{[]int{0}, nil},
+		{[]int{1, 1}, nil},
+		{[]int{2, 1, 2}, slices.Repeat([]float64{math.Inf(-1)}, 4)},
+		{[]int{0, 2, 1, 3}, []float64{math.Inf(-1), math.Inf(-1), 0, 0}},
+	} {
+		outputs.Clear()
+		p, s := beam.NewPipelineWithRoot()
+		shards := beam.ParDo(s, emitOddShards, beam.Reshuffle(s, beam.CreateList(s, c.shards)))
+		beam.ParDo0(s, keepSummary, loupebeam.Summarise(s, shards, divergence.FromQ))
+		err := ptest.Run(p)
+		got, _ := output[divergence.Summary]("summary")
+		want, wantErr := divergence.Summarise(c.all, divergence.FromQ)
+		if (err == nil) != (wantErr == nil) || err != nil && !strings.Contains(err.Error(), wantErr.Error()) || got.LogZ != want.LogZ {
+			t.Errorf("shards %v: got %+v, %v; want %+v, %v", c.shards, got, err, want, wantErr)
 		}
 	}
 }
@@ -188,4 +219,30 @@ func TestKeyedModelsEqualALoop(t *testing.T) {
 	wantFailure(t, "torn", "is both")
 	wantFailure(t, "invalid", "NaN")
 	wantFailure(t, "buggy", "panicked")
+}
+
+type scaled struct{ by float64 }
+
+func (s scaled) model(context.Context, string, []loupebeam.Reading) (loupebeam.Posterior, error) {
+	return loupebeam.Posterior{LogEvidence: s.by}, nil
+}
+
+func TestAModelThatCarriesValuesIsRefused(t *testing.T) {
+	for name, model := range map[string]loupebeam.Model{
+		"method": scaled{2}.model,
+		"closure": func(ctx context.Context, _ string, readings []loupebeam.Reading) (loupebeam.Posterior, error) {
+			return drift(ctx, t.Name(), readings)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			defer func() {
+				got := fmt.Sprint(recover())
+				if !strings.Contains(got, "not a top-level function") {
+					t.Errorf("got %s", got)
+				}
+			}()
+			_, s := beam.NewPipelineWithRoot()
+			loupebeam.InferPerKey(s, model, beam.ParDo(s, emitReadings, beam.Create(s, 1)))
+		})
+	}
 }

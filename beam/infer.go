@@ -3,7 +3,9 @@ package loupebeam
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
@@ -30,7 +32,7 @@ type Reading struct {
 // distinct, and ordered by time and then name.
 //
 // Workers find it by name, so it must be a top-level function that an init
-// function passes to register.Function3x2.
+// function passes to register.Function3x2. What a closure has captured would not reach them.
 type Model = func(ctx context.Context, key string, readings []Reading) (Posterior, error)
 
 // A Posterior is the answer for one key.
@@ -63,9 +65,32 @@ func Report(res *graph.Result, vars ...graph.Var) (Posterior, error) {
 //
 // The second output is a PCollection<Failure>: the keys with two different
 // readings of one time and name, and those whose model returns an error or panics.
+//
+// Like Beam's own transforms, it panics if the pipeline is built wrongly: here,
+// with a model that is not a top-level function.
 func InferPerKey(s beam.Scope, model Model, readings beam.PCollection) (posteriors, failed beam.PCollection) {
+	err := checkTopLevel(model)
+	if err != nil {
+		panic(err)
+	}
 	s = s.Scope("loupe.InferPerKey")
 	return beam.ParDo2(s, &inferFn{beam.EncodedFunc{Fn: reflectx.MakeFunc(model)}}, beam.GroupByKey(s, readings))
+}
+
+// captures matches the compiler's names for functions that may carry values:
+// literals, method values, instances of generic functions, and reflect.MakeFunc's.
+var captures = regexp.MustCompile(`\.func\d+(\.\d+)*$|-fm$|\[\.\.\.\]|^reflect\.`)
+
+func checkTopLevel(model Model) error {
+	if model == nil {
+		return errors.New("loupe.InferPerKey: the model is nil")
+	}
+	name := reflectx.FunctionName(model)
+	if captures.MatchString(name) {
+		return fmt.Errorf("loupe.InferPerKey: the model %s is not a top-level function, so workers would lack its values: "+
+			"declare it with func at the top level, and send what varies as readings", name)
+	}
+	return nil
 }
 
 type inferFn struct{ Model beam.EncodedFunc }
