@@ -8,6 +8,8 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"gonum.org/v1/gonum/stat"
+
 	"github.com/loupe/loupe/belief"
 	"github.com/loupe/loupe/vec"
 )
@@ -136,4 +138,22 @@ func TestKernelIgnoresTheNumberOfThreads(t *testing.T) {
 	if !slices.Equal(score(1), score(3)) {
 		t.Error("the scores differ")
 	}
+}
+
+func TestSampleQuantilesAgreeWithSorting(t *testing.T) {
+	const n = 500
+	x, logW := make([]float64, n), make([]float64, n)
+	rng := vec.NewRand(1, 0)
+	rng.Normal(x)
+	rng.Normal(logW)
+	for i := range x {
+		x[i] = math.Round(30 * x[i]) // so that some are tied
+	}
+	s := must(belief.NewSample([][]float64{x}, logW))
+	sorted, w := slices.Clone(x), slices.Clone(s.Weights())
+	stat.SortWeighted(sorted, w)
+	for p := 0.0; p < 1; p += 0.013 {
+		near(t, "quantile", must(belief.Quantile(s, 0, p)), stat.Quantile(p, stat.Empirical, sorted, w), 0)
+	}
+	near(t, "greatest value", must(belief.Quantile(s, 0, 1)), slices.Max(x), 0)
 }

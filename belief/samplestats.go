@@ -1,7 +1,6 @@
 package belief
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -57,18 +56,51 @@ func (s *Sample) Entropy() (float64, error) {
 	return -expectation(s.w, logs), checkLogs("the target's log-density", logs)
 }
 
+// quantile returns the least point of positive weight at which the running sum of
+// weights reaches p, to within its rounding. It selects, in linear time, as Hoare's Find does.
 func (s *Sample) quantile(d int, p float64) float64 {
 	type particle struct{ x, w float64 }
-	sorted := make([]particle, s.Len())
+	rest := make([]particle, 0, s.Len())
 	for i, x := range s.x[d] {
-		sorted[i] = particle{x, s.w[i]}
+		if s.w[i] > 0 {
+			rest = append(rest, particle{x, s.w[i]})
+		}
 	}
-	slices.SortFunc(sorted, func(a, b particle) int { return cmp.Compare(a.x, b.x) })
-	w := make([]float64, len(sorted))
-	for i := range sorted {
-		w[i] = sorted[i].w
+	need := p * vec.Sum(s.w) * (1 - epsilon*float64(len(rest)))
+	if p == 1 {
+		need = math.Inf(1)
 	}
-	return sorted[newLadder(w).reach(p)].x
+	rng := vec.NewRand(0, 0) // for pivots that no order of the points can defeat
+	for {
+		pivot := rest[int(rng.Float64()*float64(len(rest)))].x
+		// Put those below the pivot in rest[:low], and those above in rest[high:].
+		low, high := 0, len(rest)
+		var below, at float64
+		for i := 0; i < high; {
+			switch q := rest[i]; {
+			case q.x < pivot:
+				below += q.w
+				rest[i], rest[low] = rest[low], q
+				low++
+				i++
+			case q.x > pivot:
+				high--
+				rest[i], rest[high] = rest[high], q
+			default:
+				at += q.w
+				i++
+			}
+		}
+		switch {
+		case low > 0 && need <= below:
+			rest = rest[:low]
+		case high == len(rest) || need <= below+at:
+			return pivot
+		default:
+			need -= below + at
+			rest = rest[high:]
+		}
+	}
 }
 
 // independentSE returns √Σ w²(x − mean)², the error of a self-normalised mean
