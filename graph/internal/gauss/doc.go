@@ -19,7 +19,8 @@
 // usually settle (steady.go), and the remaining steps share them and cost one
 // small product each (response.go). A long chain that does not settle is
 // cut in two, for two cores (relay.go). Wide cliques and sites first try the
-// plain information form, under a bound on its error (cholesky.go).
+// plain information form, under a bound on its error (cholesky.go). A node that
+// sums very many variables becomes a chain of partial sums (longsum.go).
 //
 // Rounding can mislead the sweeps in three ways, and each is looked for. It can
 // pass for information about a flat direction (flat.go), or for a coefficient

@@ -22,21 +22,27 @@ func (sol *Solution) Joint(vars []int32) (belief.Belief, error) {
 			"a joint of %d coordinates needs %s, and the budget is %s: raise the budget, or take draws",
 			m, megabytes(need), megabytes(s.budget))
 	}
-	q := query{Solution: sol, m: m, ld: dense.Pad(m), loadings: map[int32][]float64{}}
-	column := 0
-	for _, v := range vars {
-		for i := range int(s.dims[v]) {
-			q.loading(v)[i*q.ld+column] = 1
-			column++
-		}
-	}
-	cov := q.covariance()
+	cov := sol.covarianceOf(vars)
 	if sol.refiltered {
 		if err := sol.checkVariances(vars, cov, m); err != nil {
 			return nil, err
 		}
 	}
 	return belief.GaussianFromMoments(s.gather(nil, sol.mean, vars), cov), nil
+}
+
+// covarianceOf returns the covariance of the variables' concatenated coordinates.
+func (sol *Solution) covarianceOf(vars []int32) []float64 {
+	m := sol.plan.size(vars)
+	q := query{Solution: sol, m: m, ld: dense.Pad(m), loadings: map[int32][]float64{}}
+	column := 0
+	for _, v := range vars {
+		for i := range int(sol.plan.dims[v]) {
+			q.loading(v)[i*q.ld+column] = 1
+			column++
+		}
+	}
+	return q.covariance()
 }
 
 // checkVariances holds an m×m covariance, found through conditionals that are

@@ -15,6 +15,7 @@ import (
 // A Solver is the plan for one linear-Gaussian part. It is safe for concurrent use.
 type Solver struct {
 	excerpt *excerpt // from the numbers in exported methods to those used inside
+	sums    *sums
 	graph   *problem.Part
 	tree    *schedule.Tree
 	dims    []int32 // by variable; 0 if it is observed or in another part
@@ -55,8 +56,9 @@ func Plan(part *problem.Part, settings *problem.Settings) (problem.Solver, error
 // variables, they are not eliminated, and the plan serves only [Solver.Cavity].
 func New(part *problem.Part, settings *problem.Settings, keep []int32) (*Solver, error) {
 	e, part := excerptOf(part)
+	sums, part := cutLongSums(part)
 	keep = e.variables(keep)
-	s := &Solver{excerpt: e, graph: part, keep: keep, budget: settings.Budget, dims: make([]int32, part.NumVars())}
+	s := &Solver{excerpt: e, sums: sums, graph: part, keep: keep, budget: settings.Budget, dims: make([]int32, part.NumVars())}
 	for _, v := range part.Vars {
 		s.dims[v] = int32(part.Dim(v))
 	}

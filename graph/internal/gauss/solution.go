@@ -94,6 +94,12 @@ func (sol *Solution) Belief(v int32) belief.Belief {
 // ports. The first call may repeat the downward sweep.
 func (sol *Solution) Local(dst []float64, n int32) {
 	n, m := sol.plan.excerpt.node(n), &sol.moments
+	ports := sol.plan.sums.cutScope(n)
+	if ports != nil {
+		d := len(sol.plan.gather(dst[:0], sol.mean, ports))
+		copy(dst[d:], sol.covarianceOf(ports))
+		return
+	}
 	if m.local == nil {
 		sol.lateOnce.Do(sol.findLocals)
 		m = &sol.late

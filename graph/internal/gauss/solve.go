@@ -70,6 +70,10 @@ func (w *worker) lookUp(stage string, c int32) error {
 // start returns a worker on an empty solution.
 func (s *Solver) start(ctx context.Context, in *problem.Inputs, sites Sites) (w *worker, err error) {
 	in, sites = s.excerpt.inputs(in, sites)
+	in, err = s.sums.inputs(in)
+	if err != nil {
+		return nil, err
+	}
 	w = s.worker(ctx, &Solution{plan: s, in: in, sites: sites})
 	w.progress = in.Progress
 	if w.forms, err = s.formsFor(&w.whitener, in); err == nil {
