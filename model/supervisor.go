@@ -41,7 +41,7 @@ func (v *supervisor) reserve(bytes int64) error {
 	if runtime.GC(); v.used()+bytes < v.limit/4*3 {
 		return nil
 	}
-	return fmt.Errorf("%w: the model needs more than its limit of %d MB of memory", ErrTooLarge, v.limit>>20)
+	return fmt.Errorf("%w: the model needs more than its limit of %.4g MB of memory", ErrTooLarge, float64(v.limit)/(1<<20))
 }
 
 // reserveItems returns an error unless a list or string of n items may be made.
