@@ -68,10 +68,9 @@ type operation func(operands starlark.Tuple) (starlark.Value, error)
 
 // call returns a call of f, which it defines under a hidden name.
 func (r *rewriter) call(pos syntax.Position, name string, f operation, args ...syntax.Expr) syntax.Expr {
-	const stepsPerCall = 10 // which Starlark counts, and would not have for the operator
 	name = hiddenPrefix + name
 	r.names[name] = starlark.NewBuiltin(name, func(thread *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, _ []starlark.Tuple) (starlark.Value, error) {
-		thread.Steps -= min(thread.Steps, stepsPerCall)
+		thread.Steps -= min(thread.Steps, stepCost) // an operator is no call
 		return f(args)
 	})
 	return &syntax.CallExpr{Fn: &syntax.Ident{NamePos: pos, Name: name}, Lparen: pos, Args: args, Rparen: pos}
@@ -158,6 +157,12 @@ func (r *rewriter) condition(e *syntax.Expr, scope ...syntax.Node) {
 	}
 	r.tested[e] = true
 	switch x := (*e).(type) {
+	case *syntax.Literal:
+		return
+	case *syntax.Ident:
+		if x.Name == "True" {
+			return
+		}
 	case *syntax.ParenExpr:
 		r.condition(&x.X, scope...)
 		return

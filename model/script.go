@@ -96,6 +96,7 @@ func (s *script) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	names[loopName] = guardLoops(file)
 	hoistLoopGlobals(file, func(name string) bool { return names.Has(name) || starlark.Universe.Has(name) })
 	program, err := starlark.FileProgram(file, names.Has)
 	if err != nil {

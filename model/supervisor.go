@@ -13,6 +13,9 @@ import (
 	"go.starlark.net/starlark"
 )
 
+// stepCost is the number of steps that Starlark counts for a call, or for a pass of a loop.
+const stepCost = 10
+
 // A supervisor holds a running script, or a parser, to the limits on steps and memory.
 type supervisor struct {
 	start, limit int64 // the heap before the script, and how much it may add

@@ -27,8 +27,7 @@ func WriteFile(path string, data []byte) error {
 // Write replaces the file at path with what write writes, keeping its
 // permissions. If write fails or ctx ends, the old file stays and the unfinished
 // one is removed at once. A link is followed, even to a file that is not there yet.
-// A device or a pipe cannot be
-// replaced, so it is written directly.
+// A device or a pipe cannot be replaced, so it is written directly.
 func Write(ctx context.Context, path string, write func(io.Writer) error) error {
 	old, err := os.Stat(path)
 	if err == nil && !old.Mode().IsRegular() {
