@@ -9,7 +9,7 @@ import (
 )
 
 // loopName is the builtin that counts a nest of loops. No script can spell it.
-const loopName = "for loop"
+const loopName = hiddenPrefix + "loop"
 
 // guardLoops has nested loops refuse on their first pass if they are sure to
 // pass [MaxSteps]. That is so when nothing can leave the outer loop early, and
@@ -40,13 +40,13 @@ func guardLoops(file *syntax.File) *starlark.Builtin {
 	}
 	passes := map[running]float64{}
 	return starlark.NewBuiltin(loopName, func(thread *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, _ []starlark.Tuple) (starlark.Value, error) {
-		const stepsPerPass = 3 // at least: fetch, assign and jump back
 		i, _ := starlark.AsInt32(args[0])
 		depth, n := thread.CallStackDepth(), float64(max(0, starlark.Len(args[1])))
 		if outer := outerOf[loops[i]]; outer != nil {
 			n *= passes[running{outer, depth}]
 		}
-		if passes[running{loops[i], depth}] = n; stepsPerPass*n > MaxSteps {
+		passes[running{loops[i], depth}] = n
+		if stepCost*n > MaxSteps {
 			return nil, fmt.Errorf("%w: these nested loops would run %.3g times, and the limit for a script is %d steps", ErrTooLarge, n, MaxSteps)
 		}
 		return args[1], nil
