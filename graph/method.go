@@ -52,8 +52,6 @@ type candidate struct {
 
 // The sizes at which the default changes its first choice.
 const (
-	// With so few factors and dimensions, draws of the prior are as good a start as any.
-	fewFactors, fewDims = 8, 4
 	// Up to so many dimensions, tempering does not need the gradient that a black box lacks.
 	blackBoxDims = 32
 	// Past so many coordinates to sample, a Gaussian that passes its test saves minutes.
@@ -104,9 +102,6 @@ func candidates(part *problem.Part, settings *problem.Settings, asked Method) []
 	}
 	if _, err := closedForm.plan(); !errors.Is(err, ErrUnsupported) {
 		return []candidate{closedForm}
-	}
-	if part.Dims() <= fewDims && len(part.Nodes) <= fewFactors && part.HasPrior() {
-		return []candidate{particles, nested, tested}
 	}
 	solver, _ := nested.plan()
 	switch solver, ok := solver.(*nest.Solver); {

@@ -45,6 +45,7 @@ func sumOfProducts(t *Target, name string, points int) {
 		x := t.Mul(k, Mem{Base: memory, Index: a, Scale: 1, Disp: i * t.Width()})
 		t.AddTo(sum, t.Mul(x, Mem{Base: memory, Index: b, Scale: 1, Disp: i * t.Width()}))
 	}
+	t.PREFETCHT0(Mem{Base: product, Disp: 1024})
 	t.ADDQ(operand.I8(16), product)
 	t.DECQ(count)
 	t.JNZ(nextProduct)

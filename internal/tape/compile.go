@@ -148,6 +148,7 @@ func (c *compilation) levels() (fixed, varying []Node) {
 		}
 		todo, deepest = append(todo, n), max(deepest, c.level[n])
 	}
+	c.postpone(todo, deepest)
 	half := 2 * (deepest + 1)
 	key := func(n Node) int32 {
 		k := 2 * c.level[n]
@@ -172,6 +173,42 @@ func (c *compilation) levels() (fixed, varying []Node) {
 		start[key(n)]++
 	}
 	return sorted[:split], sorted[split:]
+}
+
+// postpone moves each function that would have few companions to the last level
+// that its users allow. The logarithms along a chain then make one batch at its end.
+func (c *compilation) postpone(nodes []Node, deepest int32) {
+	const deep, few = 32, 16
+	if deepest < deep {
+		return
+	}
+	crowd := make([]int32, deepest+1)
+	for _, n := range nodes {
+		if !isSum(c.nodes[n].Op) {
+			crowd[c.level[n]]++
+		}
+	}
+	last := slices.Repeat([]int32{deepest}, len(c.nodes))
+	var buf [2]Node
+	for n := Node(len(c.nodes) - 1); n > One; n-- {
+		if c.uses[n] == 0 {
+			continue
+		}
+		op := c.nodes[n].Op
+		function := !isSum(op) && op != Result
+		if !function || crowd[c.level[n]] < few {
+			c.level[n] = last[n]
+		}
+		before := c.level[n]
+		if function {
+			before--
+		}
+		for _, a := range c.Operands(&buf, n) {
+			if c.varies[a] == c.varies[n] {
+				last[a] = min(last[a], before)
+			}
+		}
+	}
 }
 
 // stages lays out sorted nodes. A stage has the sums of one level, and the functions of the next.

@@ -5,7 +5,7 @@
 #include "textflag.h"
 
 // func sumNarrowAVX2(dst []float64, memory []float64, products []struct{k float64; a int32; b int32}, counts []int32)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·sumNarrowAVX2(SB), NOSPLIT, $0-96
 	MOVQ  dst_base+0(FP), AX
 	MOVQ  memory_base+24(FP), CX
@@ -28,6 +28,7 @@ product2:
 	VMULPD       (CX)(R8*1), Y1, Y1
 	VMULPD       (CX)(R9*1), Y1, Y1
 	VADDPD       Y1, Y0, Y0
+	PREFETCHT0   1024(DX)
 	ADDQ         $+16, DX
 	DECQ         DI
 	JNZ          product2
@@ -42,7 +43,7 @@ done3:
 	RET
 
 // func sumNarrowAVX512(dst []float64, memory []float64, products []struct{k float64; a int32; b int32}, counts []int32)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·sumNarrowAVX512(SB), NOSPLIT, $0-96
 	MOVQ  dst_base+0(FP), AX
 	MOVQ  memory_base+24(FP), CX
@@ -65,6 +66,7 @@ product2:
 	VMULPD       (CX)(R8*1), Y1, Y1
 	VMULPD       (CX)(R9*1), Y1, Y1
 	VADDPD       Y1, Y0, Y0
+	PREFETCHT0   1024(DX)
 	ADDQ         $+16, DX
 	DECQ         DI
 	JNZ          product2
@@ -79,7 +81,7 @@ done3:
 	RET
 
 // func sumWideAVX2(dst []float64, memory []float64, products []struct{k float64; a int32; b int32}, counts []int32)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·sumWideAVX2(SB), NOSPLIT, $0-96
 	MOVQ  dst_base+0(FP), AX
 	MOVQ  memory_base+24(FP), CX
@@ -130,6 +132,7 @@ product2:
 	VMULPD       224(CX)(R8*1), Y8, Y8
 	VMULPD       224(CX)(R9*1), Y8, Y8
 	VADDPD       Y8, Y7, Y7
+	PREFETCHT0   1024(DX)
 	ADDQ         $+16, DX
 	DECQ         DI
 	JNZ          product2
@@ -151,7 +154,7 @@ done3:
 	RET
 
 // func sumWideAVX512(dst []float64, memory []float64, products []struct{k float64; a int32; b int32}, counts []int32)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·sumWideAVX512(SB), NOSPLIT, $0-96
 	MOVQ  dst_base+0(FP), AX
 	MOVQ  memory_base+24(FP), CX
@@ -186,6 +189,7 @@ product2:
 	VMULPD       192(CX)(R8*1), Z4, Z4
 	VMULPD       192(CX)(R9*1), Z4, Z4
 	VADDPD       Z4, Z3, Z3
+	PREFETCHT0   1024(DX)
 	ADDQ         $+16, DX
 	DECQ         DI
 	JNZ          product2

@@ -176,12 +176,12 @@ func addRHats(errors []Error, values [][]float64, chains int) (worst float64) {
 		scores[i] = distuv.UnitNormal.Quantile((float64(i) + 0.625) / (float64(n) + 0.25))
 	}
 	par.For(len(values), func(_, v int) {
-		keys, z := make([]uint64, n), make([]float64, n)
+		keys, spare, z := make([]uint64, n), make([]uint64, n), make([]float64, n)
 		rHat := func(value func(x float64) float64) (rHat, median float64) {
 			for i, x := range values[v] {
 				keys[i] = uint64(sortable(value(x)))<<32 | uint64(i)
 			}
-			slices.Sort(keys)
+			sortByHighHalf(keys, spare)
 			for lo, hi := 0, 0; lo < n; lo = hi {
 				for hi < n && keys[hi]>>32 == keys[lo]>>32 {
 					hi++
@@ -201,6 +201,24 @@ func addRHats(errors []Error, values [][]float64, chains int) (worst float64) {
 		errors[v].RHat = max(bulk, tail)
 	})
 	return slices.MaxFunc(errors, func(a, b Error) int { return cmp.Compare(a.RHat, b.RHat) }).RHat
+}
+
+// sortByHighHalf is a radix sort on the upper 32 bits.
+func sortByHighHalf(keys, spare []uint64) {
+	for shift := 32; shift < 64; shift += 8 {
+		var start [257]int
+		for _, key := range keys {
+			start[1+int(uint8(key>>shift))]++
+		}
+		for digit := range 256 {
+			start[digit+1] += start[digit]
+		}
+		for _, key := range keys {
+			spare[start[uint8(key>>shift)]] = key
+			start[uint8(key>>shift)]++
+		}
+		keys, spare = spare, keys
+	}
 }
 
 // sortable returns bits that ascend as x does, to the precision of a float32.

@@ -20,6 +20,7 @@ type ensemble struct {
 	chains     []*chain
 	metric     *metric
 	step       float64
+	depths     int     // the most doublings of a trajectory
 	acceptance float64 // what the step size aims at
 	tunes      bool    // the target may change its coordinates
 	work       float64 // multiply-adds so far
@@ -55,7 +56,7 @@ func (e *ensemble) advance(s *stretch, n int, adapt bool) error {
 		c, tuner := e.chains[i], &tuners[i/lanes]
 		c.score, c.metric, c.logP = score, e.metric, score(c.grad, c.point)
 		for _, point := range e.newPoints(n) {
-			acceptance := c.transition(math.Exp(tuner.logStep))
+			acceptance := c.transition(math.Exp(tuner.logStep), e.depths)
 			copy(point, c.point)
 			s.points[i], s.logP[i], leapfrogs[i] = append(s.points[i], point), append(s.logP[i], c.logP), leapfrogs[i]+c.leapfrogs
 			if adapt {
@@ -94,10 +95,12 @@ func (t *stepTuner) update(acceptance float64) {
 	}
 }
 
-// warmUp adapts over windows of so many iterations, and then settles the step size.
+// warmUp adapts over windows of so many iterations, or until the metric stays
+// as it was, and then settles the step size.
 func (e *ensemble) warmUp(windows ...int) error {
-	const first, last = 10, 20
-	if err := e.advance(new(stretch), first, true); err != nil {
+	const first, last, unchanged = 10, 15, 0.2 // iterations; and the log of a change in scale
+	e.depths = maxDepth
+	if err := e.tune(new(stretch), first); err != nil {
 		return err
 	}
 	for i, n := range windows {
@@ -106,14 +109,37 @@ func (e *ensemble) warmUp(windows ...int) error {
 			n = max(n, 3*e.Dim()/chains)
 		}
 		var s stretch
-		if err := e.advance(&s, n, true); err != nil {
+		change := slices.Clone(e.metric.scale)
+		err := e.tune(&s, n)
+		if err == nil {
+			err = e.learn(slices.Concat(s.points[:]...), slices.Concat(s.grads[:]...))
+		}
+		if err != nil {
 			return err
 		}
-		if err := e.learn(slices.Concat(s.points[:]...), slices.Concat(s.grads[:]...)); err != nil {
-			return err
+		vec.Div(change, change, e.metric.scale)
+		if low, high := vec.MinMax(change); max(high, 1/low) < math.Exp(unchanged) {
+			break
 		}
 	}
-	return e.advance(new(stretch), last, true)
+	return e.tune(new(stretch), last)
+}
+
+// tune advances the chains while it adapts the step size.
+func (e *ensemble) tune(s *stretch, n int) error {
+	const shortestStep = 1e-5 // far too short for any trajectory to cross the metric's scale
+	if err := e.advance(s, n, true); err != nil || e.step > shortestStep {
+		return err
+	}
+	return failed("the steps of Hamiltonian chains shrank to nothing")
+}
+
+// shorten limits trajectories to under half a turn. Where the target is all but
+// Gaussian, whole ones end near the mirror image of their start, and so say little of deviations.
+func (e *ensemble) shorten() {
+	const shortest, longest = 2.0, 2.6 // radians
+	e.depths = min(maxDepth, int(math.Ceil(math.Log2(shortest/e.step+1))))
+	e.step = min(e.step, longest/(math.Exp2(float64(e.depths))-1))
 }
 
 // learn fits the target's coordinates and the metric to some draws.

@@ -1,9 +1,11 @@
 package outer
 
 import (
+	"errors"
 	"math"
 	"slices"
 
+	"github.com/loupe/loupe/internal/fault"
 	"github.com/loupe/loupe/internal/smc"
 	"github.com/loupe/loupe/vec"
 )
@@ -23,8 +25,8 @@ var efforts = []effort{
 
 const (
 	mostSampledModes = 12
-	// mostWork bounds one ensemble's multiply-adds at the default precision: several minutes.
-	mostWork = 2e12
+	// At the default precision, an ensemble has so many multiply-adds, which take minutes, and iterations.
+	mostWork, mostIterations = 2e12, 20_000
 	// Once the bulk is precise, moments may take tailWork multiply-adds in
 	// all, or twice the work so far. With heavy enough tails they would take for ever.
 	tailWork = 1e10
@@ -67,6 +69,9 @@ func (r *Run) sampleModes(precision float64) (*Draws, error) {
 			continue
 		}
 		draws, err := r.sample(m, precision, basins)
+		if errors.Is(err, fault.ErrDegenerate) && m.logMass < r.modes[0].logMass+negligible {
+			continue // it was kept only for being far away
+		}
 		if err != nil || len(r.modes) == 1 {
 			return draws, err
 		}
@@ -189,19 +194,18 @@ func (r *Run) sample(m *mode, precision float64, known []basin) (*Draws, error) 
 
 // sample draws until the diagnostics pass. With an error, it says whether more effort might help.
 func (e *ensemble) sample(precision, divergences float64) (draws *Draws, retry bool, err error) {
-	const fewest, patience, mostGrowth = 100, 1000, 3 // iterations a chain; and their growth between checks
+	const trial, fewest, patience, mostGrowth = 40, 160, 1000, 3 // iterations a chain; and their growth between checks
+	const antithetic = 0.6                                       // the share of draws that are effective when all mix at once
 	scale := math.Pow(DefaultPrecision/precision, 2)
-	most := 20_000 * max(scale, 1)
 	var s stretch
 	var stages []float64
-	var allowance float64 // of work, for the deviations
-	for n := max(fewest, int(160*scale)); ; {
+	var allowance float64 // of work, for the moments
+	for n := trial; ; {
 		if err := e.checkSize(n * chains); err != nil {
 			return nil, false, err
 		}
 		e.report("sampling", s.len()*chains, n*chains)
-		before := e.work
-		added := n + n%2 - s.len()
+		before, added := e.work, n+n%2-s.len()
 		if err := e.advance(&s, added, false); err != nil {
 			return nil, false, err
 		}
@@ -210,37 +214,50 @@ func (e *ensemble) sample(precision, divergences float64) (draws *Draws, retry b
 		if float64(s.divergences) > divergences*float64(n*chains)+2 {
 			return nil, true, failed("%d of %d Hamiltonian trajectories diverged", s.divergences, n*chains)
 		}
-		draws = &Draws{Points: slices.Concat(s.points[:]...), Modes: 1, Chains: chains, Divergences: s.divergences, ParetoK: math.Inf(-1)}
-		draws.Values = e.Report(draws.Points)
-		draws.Errors = chainErrors(draws.Values, chains)
-		draws.ESS = leastESS(draws.Errors, len(draws.Points))
+		draws = e.summarise(&s)
 		stages = append(stages, draws.ESS)
-
-		means, deviations := shortfall(draws.Errors, precision)
-		if means <= 1 && allowance == 0 {
-			allowance = min(max(tailWork*scale, 2*e.work), 32*e.work)
-		}
-		perIteration := (e.work - before) / float64(added)
-		more := means
-		if left := (allowance - e.work) / perIteration / float64(n); allowance == 0 || left > 0.2 {
-			more = max(means, min(deviations, max(1+left/1.1, means)))
-		}
-		if more <= 1 {
-			draws.RHat = addRHats(draws.Errors, draws.Values, chains)
-			means = (draws.RHat - 1) / (rHatLimit(len(draws.Values)) - 1)
-			if more = means; more <= 1 {
-				draws.Stages = stages
-				return draws, false, e.finish(draws, &s)
+		if n == trial {
+			if draws.ESS > antithetic*float64(n*chains) {
+				e.shorten()
 			}
+			n = max(2*trial, int(fewest*scale))
+			continue
 		}
-		needed := float64(n) * means
-		tooLong := needed > most || e.work+(needed-float64(n))*perIteration > mostWork*max(scale, 1)
-		if means > 1 && tooLong && (n >= patience || e.work > mostWork/8) {
-			return nil, e.work < mostWork/8 && e.acceptance == efforts[0].acceptance,
+
+		needed, wanted := shortfall(draws.Errors, precision)
+		if needed <= 1 && allowance == 0 {
+			allowance = min(max(tailWork*scale, 2*e.work), 8*e.work)
+		}
+		repeat := (e.work - before) / float64(added) * float64(n) // the work of as many draws again
+		if allowance > 0 {
+			wanted = min(wanted, 0.8+(allowance-e.work)/repeat)
+		}
+		if max(needed, wanted) <= 1 {
+			draws.RHat = addRHats(draws.Errors, draws.Values, chains)
+			needed = (draws.RHat - 1) / (rHatLimit(len(draws.Values)) - 1)
+		}
+		if max(needed, wanted) <= 1 {
+			draws.Stages = stages
+			return draws, false, e.finish(draws, &s)
+		}
+		tooLong := needed*float64(n) > mostIterations*max(scale, 1) || e.work+(needed-1)*repeat > mostWork*max(scale, 1)
+		if spent := e.work > mostWork/8; needed > 1 && tooLong && (n >= patience || spent) {
+			return nil, !spent && e.acceptance == efforts[0].acceptance,
 				failed("Hamiltonian chains mix too slowly: %d draws are worth %.0f", n*chains, draws.ESS)
 		}
-		n = int(float64(n) * min(max(1.1*more, 1.2), mostGrowth))
+		if allowance == 0 {
+			wanted = min(wanted, 1.5*needed)
+		}
+		n = int(float64(n) * min(max(1.1*needed, 1.1*wanted, 1.2), mostGrowth))
 	}
+}
+
+func (e *ensemble) summarise(s *stretch) *Draws {
+	draws := &Draws{Points: slices.Concat(s.points[:]...), Modes: 1, Chains: chains, Divergences: s.divergences, ParetoK: math.Inf(-1)}
+	draws.Values = e.Report(draws.Points)
+	draws.Errors = chainErrors(draws.Values, chains)
+	draws.ESS = leastESS(draws.Errors, len(draws.Points))
+	return draws
 }
 
 // rHatLimit is 1.01, but for so many values that the greatest would pass it by chance.

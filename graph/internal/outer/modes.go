@@ -284,12 +284,14 @@ func (r *Run) weighty(all []*mode) []*mode {
 	} else {
 		modes = modes[:1]
 	}
-	top, work := modes[0], make([]float64, r.Dim())
+	top, y := modes[0], make([]float64, r.Dim())
 	doubt := 0.0 // of a volume whose axes are not all fitted
 	if r.Dim() > denseDim {
-		doubt = math.Sqrt(float64(r.Dim()))
+		doubt = math.Sqrt(float64(r.Dim())) / 4
 	}
 	return slices.DeleteFunc(modes, func(m *mode) bool {
-		return m.logMass-top.logMass+math.Log1p(top.distance(m.centre, work))+doubt < negligible
+		top.distance(m.centre, y)
+		vec.Mul(y, y, y)
+		return m.logMass-top.logMass+math.Log1p(vec.Max(y))+doubt < negligible
 	})
 }

@@ -86,8 +86,8 @@ func newTree(dim int) *tree {
 	return &tree{first: rows[0], last: rows[1], sum: rows[2], chosen: newState(dim)}
 }
 
-// transition moves the chain, and returns the mean acceptance probability of its steps.
-func (c *chain) transition(step float64) float64 {
+// transition moves the chain along a trajectory that doubles up to so many times, and returns the mean acceptance probability of its steps.
+func (c *chain) transition(step float64, depths int) float64 {
 	start := &c.tips[0]
 	c.rng.Normal(start.momentum)
 	c.metric.distance(c.point, start.y)
@@ -100,7 +100,7 @@ func (c *chain) transition(step float64) float64 {
 	c.energy, c.leapfrogs, c.accepted, c.diverged = start.energy(), 0, 0, false
 	whole, facing := c.whole, 1
 	whole.start(start.momentum, 0)
-	for depth := range maxDepth {
+	for depth := range depths {
 		side := int(c.rng.Uint64() & 1)
 		if side != facing {
 			whole.first, whole.last, facing = whole.last, whole.first, side
