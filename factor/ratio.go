@@ -94,3 +94,22 @@ func (f *RatioFactor) Covers(x [][]float64, logW []float64) error {
 	}
 	return nil
 }
+
+// A Ranged factor was fitted on a region, and knows nothing outside it. There it
+// may be low where the truth is high, which the posterior cannot show. So a method
+// that asks Covers about the posterior asks CoversPrior about the prior.
+type Ranged interface {
+	Estimated
+	// CoversPrior returns an error if the weighted points, which are draws of what
+	// the model says without its fitted factors, have mass outside the region.
+	// A flat prior has all its mass at infinity. logW may be nil.
+	CoversPrior(x [][]float64, logW []float64) error
+}
+
+// CoversPrior implements [Ranged].
+func (f *RatioFactor) CoversPrior(x [][]float64, logW []float64) error {
+	if fitted, ok := f.ratio.(ratio.Ranged); ok {
+		return fitted.CoversPrior(x, logW)
+	}
+	return nil
+}

@@ -28,8 +28,13 @@ type extent struct {
 	margin float64
 }
 
+// The margins of a large sample, as shares of the data's range. A fit is followed
+// some way down a slope that it has seen, so a posterior gets the wide one. It
+// cannot know of another peak just past its data, so a prior gets the narrow one.
+const posteriorMargin, priorMargin = 0.25, 0.05
+
 func newExtent(t *task, scale scaler) *extent {
-	e := &extent{cube: slices.Clone(scale), margin: 0.25 + 10/t.ess}
+	e := &extent{cube: slices.Clone(scale), margin: posteriorMargin + 10/t.ess}
 	for d := range e.cube {
 		column := t.column(d)
 		ends := []float64{floats.Min(column), vec.Max(column)}
@@ -46,6 +51,19 @@ func newExtent(t *task, scale scaler) *extent {
 		e.radius *= 1.25
 	}
 	return e
+}
+
+// forPrior returns the region that a prior on the first dim coordinates must keep
+// to: the shadow of e on them, with the narrow margin.
+func (e *extent) forPrior(dim int) *extent {
+	shadow := &extent{
+		cube: e.cube[:dim], low: e.low[:dim], high: e.high[:dim],
+		radius: e.radius, margin: e.margin - posteriorMargin + priorMargin,
+	}
+	for landmark := range slices.Chunk(e.landmarks, len(e.cube)) {
+		shadow.landmarks = append(shadow.landmarks, landmark[:dim]...)
+	}
+	return shadow
 }
 
 // place makes a landmark of each row that has none within the radius, and says

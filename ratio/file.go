@@ -206,10 +206,12 @@ func (e *extent) write(w *codec.Writer) {
 }
 
 func (r reader) extent() *extent {
-	return &extent{
+	e := &extent{
 		cube: r.scaler(), low: r.floats(r.dim), high: r.floats(r.dim),
 		landmarks: r.Floats32(), radius: r.Float(), margin: r.Float(),
 	}
+	r.require(r.dim > 0 && len(e.landmarks)%r.dim == 0, "the landmarks do not match the columns")
+	return e
 }
 
 // numbers lists d's single numbers, in the file's order.

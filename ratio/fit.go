@@ -26,7 +26,7 @@ func Fit(ctx context.Context, p, q *belief.Sample, opts ...Option) (*Fitted, err
 // FitPairs learns a simulator's likelihood, as the [Paired] ratio p(x|θ)/p(x).
 // theta and x are blocks of the same length: x's point i was simulated from
 // theta's point i, and the pairs are independent. The ratio holds wherever θ was
-// drawn, whatever prior it later meets. Otherwise FitPairs is like [Fit].
+// drawn, under any prior that keeps to there. Otherwise FitPairs is like [Fit].
 func FitPairs(ctx context.Context, theta, x [][]float64, opts ...Option) (*Fitted, error) {
 	s := newSettings(opts)
 	t, err := pairs(theta, x, s)

@@ -1,6 +1,7 @@
 package ratio
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -9,7 +10,7 @@ import (
 )
 
 // A Fitted ratio has passed tests on held-out data, and knows its error and its
-// range. It is [Estimated] and [Paired], and immutable.
+// range. It is [Ranged] and [Paired], and immutable.
 type Fitted struct {
 	dim, thetaDim int
 	names         []string
@@ -126,21 +127,41 @@ func (f *Fitted) Score(x [][]float64) ([]float64, error) {
 // estimation error. They are [Paired] as f is.
 func (f *Fitted) Variants() []Ratio { return slices.Clone(f.variants) }
 
+// mostOutside is the share of a distribution that may lie outside a fit's range.
+const mostOutside = 0.01
+
 // Covers fails with [ErrOutOfRange] if over 1% of the weight of the block x lies
 // far outside the data that f saw. logW is nil for equal weights.
 func (f *Fitted) Covers(x [][]float64, logW []float64) error {
-	if err := f.checkShape(x); err != nil {
+	err := f.checkWeighted(x, logW)
+	if err != nil || f.extent == nil {
 		return err
 	}
-	if logW != nil && len(logW) != len(x[0]) {
-		return fmt.Errorf("ratio: %d weights for %d points", len(logW), len(x[0]))
-	}
-	if f.extent == nil {
-		return nil
-	}
-	if share, row := f.extent.shareOutside(x, normalise(logW, len(x[0]))); share > 0.01 {
+	share, row := f.extent.shareOutside(x, normalise(logW, len(x[0])))
+	if share > mostOutside {
 		return fmt.Errorf("%w: %.0f%% of the weight is where the ratio has no data (%s): fit it on data that reach there",
 			ErrOutOfRange, 100*share, f.extent.explain(x, row, f.names))
+	}
+	return nil
+}
+
+// CoversPrior is [Fitted.Covers] for the belief that f is about to multiply.
+// Where f saw no data it may be low when the true ratio is high, and then the
+// product shows no sign of the mass that it has lost. For a paired ratio only θ
+// is judged: a θ that was simulated, and never gave this x, is known to be unlikely.
+func (f *Fitted) CoversPrior(x [][]float64, logW []float64) error {
+	err := f.checkWeighted(x, logW)
+	if err != nil || f.extent == nil {
+		return err
+	}
+	x = x[:cmp.Or(f.thetaDim, f.dim)]
+	seen := f.extent.forPrior(len(x))
+	share, row := seen.shareOutside(x, normalise(logW, len(x[0])))
+	// A fresh draw of the data's own law is past each end of each column with chance 1/n.
+	unlucky := 2 * float64(len(x)) / f.diagnostics.N
+	if share > mostOutside+unlucky {
+		return fmt.Errorf("%w: %.0f%% of the prior is where the ratio has no data (%s): narrow the prior, or fit the ratio on data that reach there",
+			ErrOutOfRange, 100*share, seen.explain(x, row, f.names))
 	}
 	return nil
 }
@@ -157,6 +178,14 @@ func (f *Fitted) checkShape(x [][]float64) error {
 		return fmt.Errorf("ratio: the points have %d columns and the ratio takes %d", len(x), f.dim)
 	}
 	return checkRectangle(x)
+}
+
+func (f *Fitted) checkWeighted(x [][]float64, logW []float64) error {
+	err := f.checkShape(x)
+	if err == nil && logW != nil && len(logW) != len(x[0]) {
+		return fmt.Errorf("ratio: %d weights for %d points", len(logW), len(x[0]))
+	}
+	return err
 }
 
 func (f *Fitted) String() string { return "ratio (" + f.diagnostics.Model + ")" }

@@ -57,6 +57,14 @@ type Estimated interface {
 	Covers(x [][]float64, logW []float64) error
 }
 
+// A Ranged ratio knows nothing outside the region that its data covered.
+type Ranged interface {
+	Estimated
+	// CoversPrior returns an error if the belief that the ratio is about to
+	// multiply, given as for Covers, has mass outside that region.
+	CoversPrior(x [][]float64, logW []float64) error
+}
+
 // LogRatio returns log p − log q at one point, which must have r.Dim() coordinates.
 // It is the logit of the [Discriminator].
 func LogRatio(r Ratio, x ...float64) float64 {

@@ -25,8 +25,8 @@ type Reweighted struct {
 // If r = p/q, the result is a sample of p.
 //
 // When the new weights have collapsed onto a few points it fails with
-// [ErrDegenerate], unless given [AcceptCollapse]. When they lie outside a fitted
-// ratio's range it fails with [ErrOutOfRange].
+// [ErrDegenerate], unless given [AcceptCollapse]. When the old or the new lie
+// outside a fitted ratio's range it fails with [ErrOutOfRange].
 //
 // Applying one ratio twice squares the weights, and moves away from p.
 func Reweight(q *belief.Sample, r Ratio, opts ...Option) (*Reweighted, error) {
@@ -51,6 +51,12 @@ func Reweight(q *belief.Sample, r Ratio, opts ...Option) (*Reweighted, error) {
 	origin := p.Origin()
 	if before := q.Origin(); before.Target != nil {
 		origin.Target, origin.LogZ = times(before.Target, r), before.LogZ+logZ
+	}
+	if ranged, ok := r.(Ranged); ok {
+		err := ranged.CoversPrior(q.Points(), q.LogWeights())
+		if err != nil {
+			return nil, err
+		}
 	}
 	if fitted, ok := r.(Estimated); ok {
 		if err := fitted.Covers(p.Points(), p.LogWeights()); err != nil {

@@ -58,14 +58,28 @@ func (f *frame) checkCover(n int) error {
 			continue
 		}
 		err := nd.estimated.Covers(f.gather(nd.ports, n), nil)
-		switch {
-		case errors.Is(err, fault.ErrDegenerate):
-			return fmt.Errorf("factor %s: %w", f.graph.NodeName(nd.id), err)
-		case err != nil:
-			return fmt.Errorf("%w: factor %s: %w", fault.ErrDegenerate, f.graph.NodeName(nd.id), err)
+		if err != nil {
+			return f.uncovered(nd, err)
 		}
 	}
 	return nil
+}
+
+// uncovered makes a fit's complaint an ErrDegenerate that names its node.
+func (n *net) uncovered(nd *node, complaint error) error {
+	err := n.graph.Blame(nd.id, complaint)
+	if errors.Is(err, fault.ErrDegenerate) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", fault.ErrDegenerate, err)
+}
+
+// draws returns a model that looks at coverPoints draws of the cloud.
+func (c *cloud) draws() *model {
+	m := c.form.newModel(c.values)
+	m.x = belief.NewBlock(len(c.x), coverPoints)
+	gatherRows(m.x, c.x, c.pick(coverPoints, vec.NewRand(0, 0)))
+	return m
 }
 
 func (n *net) swamped(nodes []int32) error {
@@ -87,11 +101,12 @@ func (c *cloud) allowForEstimates(ctx context.Context) error {
 	if !c.form.hasEstimates() {
 		return nil
 	}
-	m, picks := c.form.newModel(c.values), c.pick(coverPoints, vec.NewRand(0, 0))
-	m.x = belief.NewBlock(len(c.x), coverPoints)
-	gatherRows(m.x, c.x, picks)
+	err := c.draws().checkCover(coverPoints)
+	if err == nil {
+		err = c.checkPriorCover(ctx)
+	}
 	nodes, count := c.form.fitted()
-	if err := m.checkCover(coverPoints); err != nil || count == 0 {
+	if err != nil || count == 0 {
 		return err
 	}
 	shifts, err := c.shifts(ctx, nodes, count)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/loupe/loupe/belief"
 	"github.com/loupe/loupe/factor"
+	"github.com/loupe/loupe/factor/expr"
 	"github.com/loupe/loupe/graph"
 	"github.com/loupe/loupe/ratio"
 	"github.com/loupe/loupe/vec"
@@ -114,4 +115,59 @@ func TestFitErrorOnAChain(t *testing.T) {
 	refuses(t, g, graph.ErrDegenerate)
 	g, _ = build(tilt{seenUpTo: 0.1})
 	refuses(t, g, graph.ErrDegenerate, "outside the data")
+}
+
+// The reading is θ² plus noise, and θ was simulated on [0, 2]. So the fit knows
+// nothing of the mirror image of its mode.
+func TestAPriorWiderThanTheFitIsRefused(t *testing.T) {
+	const n, sd, reading = 2000, 0.3, 2.0
+	rng, theta, y := vec.NewRand(1, 0), belief.NewBlock(1, n), belief.NewBlock(1, n)
+	rng.Uniform(theta[0])
+	rng.Normal(y[0])
+	for i, u := range theta[0] {
+		theta[0][i], y[0][i] = 2*u, 4*u*u+sd*y[0][i]
+	}
+	// What a fit might learn: right on its data, and never rising again outside them.
+	learned := ratio.PairFunc(1, 1, func(theta, y []float64) float64 {
+		return logNormal(y[0], theta[0]*math.Abs(theta[0]), sd*sd) + math.Log(4*math.Sqrt(max(y[0], 0.1)))
+	})
+	r, err := ratio.CheckPairs(t.Context(), learned, theta, y, ratio.AcceptMisfit())
+	if err != nil {
+		t.Fatal(err)
+	}
+	build := func(r ratio.Ratio, others ...factor.Factor) (*graph.Graph, graph.Var) {
+		g, x := scalar(others...)
+		observed := g.Real("y", 1)
+		g.Add(factor.NewRatioFactor(r), x, observed)
+		g.Observe(observed, reading)
+		return g, x
+	}
+	uniform := func(low, high float64) factor.Factor { return factor.Uniform(expr.Const(low), expr.Const(high)) }
+
+	for _, prior := range [][]factor.Factor{{uniform(-2, 2)}, {uniform(-0.4, 2)}, {standard()}, nil} {
+		g, _ := build(r, prior...)
+		refuses(t, g, ratio.ErrOutOfRange, "of the prior", "narrow the prior")
+	}
+
+	var mass, first float64
+	for x := 0.0005; x < 2; x += 0.001 {
+		p := math.Exp(logNormal(reading, x*x, sd*sd))
+		mass, first = mass+p, first+x*p
+	}
+	positive := factor.Custom(func(x []float64) float64 { return -math.Exp(-40*x[0]) - math.Exp(40*(x[0]-2)) }, factor.Real("x", 1))
+	for name, c := range map[string]struct {
+		r     ratio.Ratio
+		prior []factor.Factor
+	}{
+		"the simulations' own":     {r, []factor.Factor{uniform(0, 2)}},
+		"narrowed by other data":   {r, []factor.Factor{uniform(-2, 2), positive}},
+		"wide, but with no range":  {r.Extrapolating(), []factor.Factor{uniform(-2, 2)}},
+		"flat, for an exact ratio": {learned, nil},
+	} {
+		g, x := build(c.r, c.prior...)
+		mean, _, err := infer(t, g).MeanVar(x)
+		if err != nil || math.Abs(mean-first/mass) > 0.01 {
+			t.Errorf("%s: got the mean %v and %v, want %v", name, mean, err, first/mass)
+		}
+	}
 }
