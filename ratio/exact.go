@@ -18,10 +18,11 @@ type Exact struct {
 	logRatio *belief.Potential
 	thetaDim int
 	err      error
+	gradient Differentiable // nil unless both densities are Gaussian
 }
 
 func exact(logRatio *belief.Potential, thetaDim int) *Exact {
-	return &Exact{logRatio, thetaDim, logRatio.Err()}
+	return &Exact{logRatio: logRatio, thetaDim: thetaDim, err: logRatio.Err()}
 }
 
 // Densities returns the ratio of two densities, such as beliefs or gonum's
@@ -33,7 +34,7 @@ func Densities(p, q belief.Belief) *Exact {
 	if p.Dim() != q.Dim() {
 		return &Exact{err: fmt.Errorf("p has dimension %d and q has %d", p.Dim(), q.Dim())}
 	}
-	return exact(belief.NewBlockPotential(p.Dim(), func(dst []float64, x [][]float64) {
+	r := exact(belief.NewBlockPotential(p.Dim(), func(dst []float64, x [][]float64) {
 		logQ := make([]float64, len(dst))
 		belief.LogProbs(dst, p, x)
 		belief.LogProbs(logQ, q, x)
@@ -43,6 +44,8 @@ func Densities(p, q belief.Belief) *Exact {
 			}
 		}
 	}), 0)
+	r.gradient = newGaussianRatio(r, p, q)
+	return r
 }
 
 // Gaussians is [Densities] for two Gaussians, whose log-ratio is a quadratic.

@@ -85,6 +85,8 @@ type Net struct {
 	towers []tower
 	params []float32
 	passes *sync.Pool // of *pass, for scoring
+	// reverse is for [Net.Gradient].
+	reverse func() *reverse
 }
 
 // zero returns a network whose weights are all zero.
@@ -114,6 +116,7 @@ func zero(s Shape) *Net {
 	}
 	n.params = make([]float32, size)
 	n.passes = &sync.Pool{New: func() any { return newPass(n, scoreRows, false) }}
+	n.reverse = sync.OnceValue(n.newReverse)
 	return n
 }
 

@@ -95,18 +95,22 @@ func (p *pass) backward(t int, x []float32, rows int, transposed, grad []float32
 			multiply(&product{c: l.weights(grad), a: in.transpose(), b: delta, m: l.in, k: rows, n: l.out})
 			multiply(&product{c: l.biases(grad), a: ones, b: delta, m: 1, k: rows, n: l.out})
 		}
-		if i == 0 {
-			return
+		if i > 0 {
+			p.descend(t, i, rows, transposed)
 		}
-		below, finish := p.trace[t][i-1], timesAux
-		if n.Units == Rectified {
-			finish = wherePositive
-		}
-		multiply(&product{
-			c: below.delta, a: matrix{delta, l.out, 1}, b: l.weights(transposed), aux: below.slope,
-			m: rows, k: l.out, n: l.in, finish: finish,
-		})
 	}
+}
+
+// descend sets the deltas of the layer below layer i of tower t.
+func (p *pass) descend(t, i, rows int, transposed []float32) {
+	l, below, finish := p.net.towers[t].layers[i], p.trace[t][i-1], timesAux
+	if p.net.Units == Rectified {
+		finish = wherePositive
+	}
+	multiply(&product{
+		c: below.delta, a: matrix{p.trace[t][i].delta, l.out, 1}, b: l.weights(transposed), aux: below.slope,
+		m: rows, k: l.out, n: l.in, finish: finish,
+	})
 }
 
 // score sets dst to the network's output for the rows of x.
