@@ -5,6 +5,12 @@
 // It takes ten million steps of a (4,2) tracker at uneven times and checks the
 // covariance on the way, weighs 50,000 such streams, times other models, and
 // holds the errors of particle streams against exact answers.
+//
+//	go run ./bench/streams -ranges 1000
+//	go run ./bench/streams -tracks 20
+//
+// hold against quadrature the updates by distances to beacons, and the beliefs of
+// streams with sharp readings, outliers and curved steps.
 package main
 
 import (
@@ -32,7 +38,17 @@ func main() {
 	steps := flag.Int("steps", 10_000_000, "the length of the long run")
 	streams := flag.Int("streams", 50_000, "the size of the fleet")
 	runs := flag.Int("runs", 200, "the number of particle streams to check")
+	ranges := flag.Int("ranges", 0, "only solve so many range problems with two beacons, and with three")
+	tracks := flag.Int("tracks", 0, "only follow so many tracks of each kind")
 	flag.Parse()
+	switch {
+	case *ranges > 0:
+		reportRanges(*ranges)
+		return
+	case *tracks > 0:
+		reportTracks(*tracks)
+		return
+	}
 	if err := errors.Join(longRun(*steps), fleet(*streams, 0), fleet(*streams, 5), speeds(), calibration(*runs)); err != nil {
 		log.Fatal(err)
 	}

@@ -16,9 +16,13 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/loupe/loupe/graph/stream"
 )
 
 var kills = flag.Int("kills", 6, "how often to kill the service")
+
+var vehicles = flag.Int("vehicles", 8, "how many vehicles must not be lost")
 
 const asService = "LOUPE_TEST_AS_SERVICE"
 
@@ -83,6 +87,62 @@ func TestItTracksThroughOutliers(t *testing.T) {
 	t.Logf("off by %.2f m, and claims %.2f m", miss, claimed)
 	if miss > fixScale || miss > 1.2*claimed {
 		t.Error("want better than a good fix, and no worse than claimed")
+	}
+}
+
+// follow reports whether a track is lost: by a refusal, or by being off by over 30 m
+// and five of its own deviations at any fix after the tenth.
+func follow(model *stream.Model, fixes []fix, truth [][]float64) error {
+	var t track
+	for i, x := range fixes {
+		err := t.add(model, stream.Reading{Time: x.Time, Value: x.Position})
+		if err != nil {
+			return fmt.Errorf("fix %d: %w", i, err)
+		}
+		moments := must(t.Stream.Marginal(nil))
+		off, sd := math.Hypot(moments[0]-truth[i][0], moments[1]-truth[i][1]), math.Sqrt(moments[dim]+moments[2*dim+1])
+		if i >= 10 && off > max(30, 5*sd) || i == len(fixes)-1 && off > 30 {
+			return fmt.Errorf("fix %d: it is off by %.0f m, and claims %.1f m", i, off, sd)
+		}
+	}
+	return nil
+}
+
+func TestNoVehicleIsLost(t *testing.T) {
+	model := must(newModel())
+	for v := range *vehicles {
+		fixes, truth := journey(40, rand.New(rand.NewPCG(3, uint64(v))))
+		err := follow(model, fixes, truth)
+		if err != nil {
+			t.Errorf("vehicle %d: %v", v, err)
+		}
+	}
+}
+
+// A young track cannot tell a wild fix from a true one, so it must keep both in mind.
+func TestWildFirstFixesAreLivedDown(t *testing.T) {
+	model := must(newModel())
+	for _, wild := range [][]int{{0}, {1}, {2}, {0, 1}, {1, 2}, {0, 2}} {
+		rng := rand.New(rand.NewPCG(4, 4))
+		fixes, truth := journey(15, rng)
+		for _, i := range wild {
+			fixes[i].Position = []float64{truth[i][0] + 200*rng.NormFloat64(), truth[i][1] + 200*rng.NormFloat64()}
+		}
+		err := follow(model, fixes, truth)
+		if err != nil {
+			t.Errorf("wild fixes %v: %v", wild, err)
+		}
+	}
+}
+
+// The checkpoint is from a service that kept one Gaussian. It holds the first 20 fixes of this journey.
+func TestAnOldCheckpointResumes(t *testing.T) {
+	f := must(openFleet(filepath.Join("testdata", "fleet-v1.json")))
+	fixes, truth := journey(21, rand.New(rand.NewPCG(5, 5)))
+	err := f.add("a", fixes[20])
+	got := must(f.belief("a", ""))
+	if off := math.Hypot(got.Mean[0]-truth[20][0], got.Mean[1]-truth[20][1]); err != nil || off > 3*fixScale || got.Covariance[2][2] > 5 {
+		t.Errorf("got %v, %v, which is %.1f m off", got, err, off)
 	}
 }
 

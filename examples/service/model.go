@@ -8,7 +8,6 @@ import (
 	"github.com/loupe/loupe/belief"
 	"github.com/loupe/loupe/factor"
 	"github.com/loupe/loupe/factor/expr"
-	"github.com/loupe/loupe/graph"
 	"github.com/loupe/loupe/graph/stream"
 )
 
@@ -54,36 +53,20 @@ func drive() factor.Process {
 }
 
 // A track is the belief about one vehicle.
-type track struct {
-	Stream *stream.Stream
-	Misses int // the newest fixes in a row that it could not explain
-}
+type track struct{ Stream *stream.Stream }
 
-// add absorbs a fix. A young track can take wild fixes for true and the true ones
-// for wild ever after, so one that keeps missing starts afresh. So does one that
-// has been silent for long enough to have turned any way at all.
-func (t *track) add(model *stream.Model, r stream.Reading) error {
-	const miss, patience = -14, 4 // the log-density of a fix some 30 m off
-	next, stale := *t, t.Stream == nil || r.Time > t.Stream.Now()+silence
-	if !stale && r.Time > t.Stream.Now() { // a late or repeated fix decides nothing
-		score, err := t.Stream.Score(r)
-		if err != nil {
-			return err
-		}
-		if next.Misses++; score > miss {
-			next.Misses = 0
-		}
+// add absorbs a fix. A track starts afresh when it has been silent for long enough
+// to have turned any way at all.
+func (t *track) add(model *stream.Model, r stream.Reading) (err error) {
+	s := t.Stream
+	if s == nil || r.Time > s.Now()+silence {
+		s, err = model.Start(r.Time)
 	}
-	if stale || next.Misses == patience {
-		fresh, err := model.Start(r.Time)
-		if err != nil {
-			return err
-		}
-		next = track{Stream: fresh}
-	}
-	err := next.Stream.Add(r)
 	if err == nil {
-		*t = next
+		err = s.Add(r)
+	}
+	if err == nil {
+		t.Stream = s
 	}
 	return err
 }
@@ -101,8 +84,5 @@ func newModel() (*stream.Model, error) {
 		// Student's tails let a wild fix pass without dragging the track after it.
 		Sensors: map[string]factor.Factor{"fix": factor.StudentT(expr.Const(4), position, expr.Const(fixScale))},
 		Lag:     lag,
-		Method:  graph.EP,
-		// An ambiguous fix should widen the belief, and not be refused.
-		AcceptMisfit: true,
 	})
 }

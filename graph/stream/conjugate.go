@@ -28,7 +28,7 @@ func (m *Model) conjugate() (kind, error) {
 			return kind{}, fmt.Errorf("sensor %q: %w: it is not conjugate to the prior", s.name, ErrUnsupported)
 		}
 	}
-	return kind{graph.Exact, func() store { return c }, m.state.Dim}, nil
+	return kind{method: graph.Exact, newStore: func() store { return c }, floats: m.state.Dim}, nil
 }
 
 // times returns b times the reading's likelihood, or nil if that has no closed form.

@@ -41,11 +41,11 @@ func (m *Model) discrete() (kind, error) {
 			return kind{}, err
 		}
 	}
-	return kind{graph.Exact, func() store {
+	return kind{method: graph.Exact, floats: k, newStore: func() store {
 		d := shared
 		d.a, d.b = make([]float64, k), make([]float64, k)
 		return &d
-	}, k}, nil
+	}}, nil
 }
 
 // tabulate sets d.table for dt.

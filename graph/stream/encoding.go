@@ -11,11 +11,12 @@ import (
 	"github.com/loupe/loupe/internal/sqrtinfo"
 )
 
-// Version 1 is the model's marks, the base of the window, and the readings after
-// it. Loading adds those readings again, which gives the same bits.
+// A file is the model's marks, the base of the window, and the readings after it.
+// Loading adds those readings again, which gives the same bits. The base of version
+// 1 has no mixture, no history and no variants.
 const (
 	formatKind    = "stream"
-	formatVersion = 1
+	formatVersion = 2
 )
 
 // Save replaces the file at path with the stream's state, atomically: after a
@@ -55,6 +56,7 @@ func (s *Stream) MarshalBinary() ([]byte, error) {
 		out.Uint64(uint64(m.shape))
 		out.Float(m.size)
 	}
+	out.Bool(s.model.mixes)
 	w, base := s.model.worker(), s.at(0)
 	defer w.release()
 	out.Float(base.time)
@@ -127,11 +129,15 @@ func (m *Model) checkMarks(in *codec.Reader) error {
 	if in.Err() == nil && n != len(marks) {
 		return fmt.Errorf("%w: the state was saved with other sensors", ErrOtherModel)
 	}
-	for _, want := range marks {
+	for i, want := range marks {
 		saved := mark{part: in.Text(), shape: uint32(in.Uint64()), size: in.Float()}
-		if in.Err() == nil && !want.matches(saved) {
+		same := want.matches(saved) || i == 0 && m.settingsMark(!m.spec.AcceptMisfit).matches(saved)
+		if in.Err() == nil && !same {
 			return fmt.Errorf("%w: %s was different when the state was saved", ErrOtherModel, saved.part)
 		}
+	}
+	if in.Version > 1 && in.Bool() != m.mixes && in.Err() == nil {
+		return fmt.Errorf("%w: the method was different when the state was saved", ErrOtherModel)
 	}
 	return in.Err()
 }

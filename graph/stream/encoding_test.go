@@ -29,7 +29,12 @@ type savedCase struct {
 func savedCases() map[string]savedCase {
 	particles := using(graph.Particles, level(2))
 	particles.Particles = 256
+	still := level(2)
+	still.Step, still.Sensors["y"] = nil, factor.StudentT(expr.Const(4), scalar, expr.Const(0.3))
+	learned := level(2)
+	learned.Particles, learned.Sensors["y"] = 256, biased(0.01)
 	return map[string]savedCase{
+		"mixture": {still, "y"}, "fitted": {learned, "y"},
 		"gaussian": {tracker(2), "wheel"}, "discrete": {weather(2), "wet"}, "conjugate": {coin(2), "wet"},
 		"particles": {particles, "y"}, "closure": {pendulum(graph.EP), "angle"},
 	}
@@ -59,19 +64,28 @@ func TestAResumedStreamGoesOnBitForBit(t *testing.T) {
 }
 
 // These files are never rewritten: every later build must open them.
-func TestVersionOneOpens(t *testing.T) {
+func TestEveryVersionOpensAndResumes(t *testing.T) {
 	for name, c := range savedCases() {
-		fresh, path := c.feed(t, start(c.spec), 1, 2, 3, 4), filepath.Join("testdata", name+"-v1.stream")
-		if _, err := os.Stat(path); err != nil && *create {
-			t.Log("created", path, fresh.Save(path))
-		}
-		s, err := must(stream.Compile(c.spec)).Load(path)
-		if err != nil {
-			t.Fatal(err)
-		}
-		tol := map[string]float64{"particles": 0.2, "closure": 1e-3}[name] + 1e-12 // approximations may improve
-		if !near(append(must(s.Marginal(nil)), evidence(s), s.Now()), append(must(fresh.Marginal(nil)), evidence(fresh), 4), tol) {
-			t.Errorf("%s holds %v, want %v", path, must(s.Belief()), must(fresh.Belief()))
+		for _, version := range []string{"-v1", "-v2"} {
+			fresh, path := c.feed(t, start(c.spec), 1, 2, 3, 4), filepath.Join("testdata", name+version+".stream")
+			if _, err := os.Stat(path); err != nil && *create {
+				t.Log("created", path, fresh.Save(path))
+			}
+			s, err := must(stream.Compile(c.spec)).Load(path)
+			if err != nil {
+				t.Fatal(err)
+			}
+			tol := map[string]float64{"particles": 0.2, "fitted": 0.2, "closure": 1e-3}[name] + 1e-12 // approximations may improve
+			if name == "mixture" {
+				tol = 0.05 // version 1 kept one Gaussian
+			}
+			for _, next := range []float64{5, 6} {
+				if !near(append(must(s.Marginal(nil)), evidence(s), s.Now()), append(must(fresh.Marginal(nil)), evidence(fresh), next-1), tol) {
+					t.Errorf("%s holds %v, want %v", path, must(s.Marginal(nil)), must(fresh.Marginal(nil)))
+				}
+				c.feed(t, s, next)
+				c.feed(t, fresh, next)
+			}
 		}
 	}
 }
@@ -121,7 +135,7 @@ func TestDamagedDataIsRefused(t *testing.T) {
 			}
 		}
 	}
-	for version, want := range map[int]error{1: stream.ErrCorrupt, 2: stream.ErrVersion} {
+	for version, want := range map[int]error{1: stream.ErrCorrupt, 2: stream.ErrCorrupt, 3: stream.ErrVersion} {
 		if err := s.UnmarshalBinary(codec.NewWriter("stream", version).Finish()); !errors.Is(err, want) {
 			t.Errorf("an empty version %d: got %v, want %v", version, err, want)
 		}

@@ -26,14 +26,19 @@ func (m mark) matches(saved mark) bool {
 	return m.part == saved.part && m.shape == saved.shape && math.Abs(m.size-saved.size) <= 1e-9+1e-13*float64(m.count)
 }
 
+// settingsMark is the first of the marks. It records AcceptMisfit, but that is no
+// part of a model's mathematics, so a state is loaded whichever way it was set.
+func (m *Model) settingsMark(acceptMisfit bool) mark {
+	settings := mark{part: "the lag or the method"}
+	settings.addText(fmt.Sprint(string(m.method), m.spec.Lag, m.spec.Step != nil, acceptMisfit))
+	if m.method == graph.Particles {
+		settings.addText(fmt.Sprint(m.particleCount()))
+	}
+	return settings
+}
+
 // marks returns the model's fingerprint.
 func (m *Model) marks() []mark {
-	settings := mark{part: "the lag or the method"}
-	settings.addText(fmt.Sprint(string(m.method), m.spec.Lag, m.spec.Step != nil, m.spec.AcceptMisfit))
-	if m.method == graph.Particles {
-		settings.addText(fmt.Sprint(m.floats / (m.state.Dim + 1)))
-	}
-
 	prior := mark{part: "the prior"}
 	if c, ok := m.spec.Prior.(*belief.Categorical); ok {
 		prior.addText(fmt.Sprintf("%q", c.States()))
@@ -57,7 +62,7 @@ func (m *Model) marks() []mark {
 		}
 	}
 
-	all := []mark{settings, prior, step}
+	all := []mark{m.settingsMark(m.spec.AcceptMisfit), prior, step}
 	for _, s := range m.sensors {
 		sensor := mark{part: fmt.Sprintf("sensor %q", s.name)}
 		sensor.addFactor(s.factor)

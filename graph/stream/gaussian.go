@@ -62,11 +62,11 @@ func (m *Model) gaussian(method graph.Method) (kind, error) {
 	for i := range columns {
 		columns[i] = int32((i + n) % (2 * n))
 	}
-	return kind{method, func() store {
+	return kind{method: method, floats: sqrtinfo.PackedLen(n) + n, newStore: func() store {
 		s := &gaussianStore{Model: m, n: n, own: columns[n:], ports: columns, centre: make([]float64, n), fit: fitter{sites: sites}}
 		s.predictor.init(n)
 		return s
-	}, sqrtinfo.PackedLen(n) + n}, nil
+	}}, nil
 }
 
 func (s *gaussianStore) begin(dst *state) (float64, error) {
@@ -93,15 +93,18 @@ func (s *gaussianStore) finish(dst *state) (float64, error) {
 	if _, err := s.g.Eliminate(s.n); errors.Is(err, ErrContradiction) {
 		return 0, errImpossible
 	}
-	if dst.x = append(s.g.AppendPacked(slices.Grow(dst.x[:0], s.floats), 0), s.centre...); !s.valid(dst.x) {
+	if dst.x = append(s.g.AppendPacked(slices.Grow(dst.x[:0], s.size()), 0), s.centre...); !s.valid(dst.x) {
 		return 0, errOverflow
 	}
 	return s.g.Scale.Log(), nil
 }
 
+// size returns the length of a packed belief and its centre.
+func (s *gaussianStore) size() int { return sqrtinfo.PackedLen(s.n) + s.n }
+
 // valid reports whether p is a packed belief and its centre.
 func (s *gaussianStore) valid(p []float64) bool {
-	return len(p) == s.floats && sqrtinfo.Finite(p[:2*s.n]) && sqrtinfo.Finite(p[3*s.n:]) &&
+	return len(p) == s.size() && sqrtinfo.Finite(p[:2*s.n]) && sqrtinfo.Finite(p[3*s.n:]) &&
 		!slices.ContainsFunc(p[2*s.n:3*s.n], func(v float64) bool { return !(v >= 0) })
 }
 

@@ -53,7 +53,7 @@ func (m *machine) fresh(t *rapid.T) stream.Reading {
 		}
 	}
 	taken := slices.ContainsFunc(m.readings, func(old stream.Reading) bool { return old.Time == r.Time && old.Sensor == r.Sensor })
-	if taken || rapid.Bool().Draw(t, "named") {
+	if taken || r.Time == 0 || rapid.Bool().Draw(t, "named") {
 		r.ID = strconv.Itoa(len(m.readings))
 	}
 	return r

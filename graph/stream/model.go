@@ -36,16 +36,17 @@ type Spec struct {
 	// a plain filter.
 	Lag float64
 
-	// Method is graph.Exact, graph.Particles, or graph.EP to stay Gaussian. The
-	// default is exact where that is possible; then particles for a moving state
-	// of up to four dimensions; then Gaussian.
+	// Method is graph.Exact, graph.Particles, or graph.EP to keep one Gaussian,
+	// which is approximate. The default is exact where that is possible; then
+	// particles for a moving state of up to four dimensions; then as many Gaussians
+	// as the true density needs.
 	Method graph.Method
-	// AcceptMisfit lets a stream stay Gaussian through a reading that leaves the
-	// true belief far from any Gaussian. Otherwise that reading is [ErrDegenerate].
+	// AcceptMisfit lets a stream go on with Gaussians that do not fit the true
+	// belief. Otherwise a reading that leaves them so is [ErrDegenerate].
 	AcceptMisfit bool
 	// Particles is their number, or 0 for 4096.
 	Particles int
-	// Seed fixes the particles' randomness.
+	// Seed fixes the randomness of particles and of other draws.
 	Seed uint64
 }
 
@@ -66,7 +67,8 @@ type Model struct {
 type kind struct {
 	method   graph.Method
 	newStore func() store
-	floats   int // in one state, which is also about the work of one step
+	floats   int  // in one state, which is also about the work of one step
+	mixes    bool // a belief may be several Gaussians
 }
 
 // Compile checks a spec, chooses its method, and does the work that depends on
@@ -78,17 +80,19 @@ func Compile(spec Spec) (*Model, error) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(spec.Sensors)) {
 		s, err := newSensor(name, spec.Sensors[name], m.state)
-		if fitted, ok := spec.Sensors[name].(factor.Estimated); err == nil && ok && m.static() && len(fitted.Variants()) > 0 {
-			err = fmt.Errorf("%w: on a static state the error of its fit would grow unseen with every reading: use a graph", ErrUnsupported)
-		}
 		if err != nil {
 			return nil, fmt.Errorf("sensor %q: %w", name, err)
 		}
+		s.index = len(m.sensors)
 		m.sensors = append(m.sensors, s)
 	}
 	m.spec.Sensors = nil
-	var err error
-	if m.kind, err = m.choose(); err != nil {
+	chosen, err := m.choose()
+	if err != nil {
+		return nil, err
+	}
+	m.kind, err = m.withVariants(chosen)
+	if err != nil {
 		return nil, err
 	}
 	m.workers.New = func() any { return &worker{Model: m, store: m.newStore()} }
@@ -96,7 +100,7 @@ func Compile(spec Spec) (*Model, error) {
 	return m, nil
 }
 
-// Method returns the method that [Compile] chose.
+// Method returns the method that [Compile] chose. For a Gaussian sum it is graph.EP.
 func (m *Model) Method() graph.Method { return m.method }
 
 func (m *Model) check() error {
@@ -174,7 +178,7 @@ func (m *Model) choose() (kind, error) {
 		return k, err
 	}
 	particles, noParticles := m.particles()
-	gaussian, noGaussian := m.gaussian(graph.EP)
+	gaussian, noGaussian := m.mixture()
 	switch {
 	case noParticles == nil && (noGaussian != nil || !m.static() && m.state.Dim <= particleDims):
 		return particles, nil

@@ -50,6 +50,15 @@ func (m *Model) gaussianStep(dt float64, method graph.Method) (factor.Factor, er
 
 // setMotion sets s.motion to the step across dt from the belief p.
 func (s *gaussianStore) setMotion(p []float64, dt float64) error {
+	err := s.chooseMotion(dt)
+	if err != nil || s.motion.dt == dt {
+		return err
+	}
+	return s.linearise(p)
+}
+
+// chooseMotion sets s.motion to the step across dt if that is linear, and otherwise s.fit.curved.
+func (s *gaussianStore) chooseMotion(dt float64) error {
 	m := &s.motion
 	if dt == m.dt {
 		return nil
@@ -61,7 +70,7 @@ func (s *gaussianStore) setMotion(p []float64, dt float64) error {
 		return nil
 	}
 	if dt == s.fit.dt {
-		return s.linearise(p)
+		return nil
 	}
 	f, err := s.gaussianStep(dt, s.method)
 	if err != nil {
@@ -74,7 +83,7 @@ func (s *gaussianStore) setMotion(p []float64, dt float64) error {
 	}
 	s.fit.dt, s.fit.curved = dt, f.(factor.Generative)
 	s.fit.additive = site.Additive(s.fit.curved, slices.Repeat([]bool{true}, s.n))
-	return s.linearise(p)
+	return nil
 }
 
 // use makes f the motion's form.

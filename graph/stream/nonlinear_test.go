@@ -190,9 +190,5 @@ func TestAFittedSensorIsUsedOnlyWhereItHolds(t *testing.T) {
 		if err := s.Add(at(2, 6)); !errors.Is(err, errUnseen) {
 			t.Errorf("%s: got %v, want the fit's own error", method, err)
 		}
-		spec.Step = nil
-		if _, err := stream.Compile(spec); !errors.Is(err, stream.ErrUnsupported) {
-			t.Errorf("%s: on a static state, got %v", method, err)
-		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/loupe/loupe/belief"
@@ -29,6 +30,11 @@ const (
 type cloud struct {
 	filter  *smc.Filter // never changed once its step is over
 	parents []int32     // among the previous state's particles; empty if each is its own
+	redrawn bool        // the particles have no parents: they were tempered
+
+	older, newer *history  // nil in a state from a file of version 1
+	inherited    []float64 // see anchor
+	alarm        int       // rises with each reading that states far from the particles would fit better
 }
 
 // A particleStore draws particles from the step and weighs them by the sensors.
@@ -53,8 +59,10 @@ type cursor struct {
 
 const noDraws = "it cannot be drawn from"
 
+func (m *Model) particleCount() int { return cmp.Or(m.spec.Particles, defaultParticles) }
+
 func (m *Model) particles() (kind, error) {
-	n := cmp.Or(m.spec.Particles, defaultParticles)
+	n := m.particleCount()
 	if n > maxFloats/4/(m.state.Dim+1) {
 		return kind{}, fmt.Errorf("%w: %d particles of dimension %d", ErrTooLarge, n, m.state.Dim)
 	}
@@ -66,9 +74,9 @@ func (m *Model) particles() (kind, error) {
 			return kind{}, err
 		}
 	}
-	return kind{graph.Particles, func() store {
+	return kind{method: graph.Particles, floats: n * (m.state.Dim + 1), newStore: func() store {
 		return &particleStore{Model: m, n: n, cursors: make([]cursor, par.Workers()), weights: make([]float64, n)}
-	}, n * (m.state.Dim + 1)}, nil
+	}}, nil
 }
 
 // rows points view at particles lo to hi of s.
@@ -82,6 +90,8 @@ func (p *particleStore) rows(view [][]float64, s *state, lo, hi int) [][]float64
 
 func (p *particleStore) begin(dst *state) (float64, error) {
 	dst.x, dst.cloud = make([]float64, p.n*p.state.Dim), &cloud{filter: smc.NewFilter(p.n, p.spec.Seed)}
+	dst.cloud.newer = &history{anchor: new(anchor)}
+	dst.cloud.older = dst.cloud.newer
 	p.prior.(factor.Conditional).Draw(p.rows(nil, dst, 0, p.n), nil, vec.NewRand(p.spec.Seed, 0))
 	if !sqrtinfo.Finite(dst.x) {
 		return 0, errors.New("a draw is not finite")
@@ -101,7 +111,9 @@ func (p *particleStore) step(dst, src *state, dt float64, r *reading) (logZ floa
 		dst.x, dst.cloud = make([]float64, len(src.x)), new(cloud)
 	}
 	f := src.cloud.filter.Clone()
-	dst.cloud.filter, dst.cloud.parents = f, dst.cloud.parents[:0]
+	parents := dst.cloud.parents[:0]
+	*dst.cloud = *src.cloud
+	dst.cloud.filter, dst.cloud.parents, dst.cloud.redrawn = f, parents, false
 	if dt == 0 {
 		copy(dst.x, src.x)
 	} else if f.Due() { // only before a move, which sets the copies apart again
@@ -110,6 +122,11 @@ func (p *particleStore) step(dst, src *state, dt float64, r *reading) (logZ floa
 	if dt == 0 && r == nil {
 		return 0, nil
 	}
+	p.remember(dst.cloud, src, dt, r)
+	var before []float64 // the log-weights without the reading
+	if r != nil && r.sensor.fitted {
+		before = slices.Clone(f.LogWeights())
+	}
 	err = f.Step(func(worker, lo, hi int, logW []float64, rng *vec.Rand) error {
 		c := &p.cursors[worker]
 		if c.x = p.rows(c.x, dst, lo, hi); dt > 0 {
@@ -117,25 +134,36 @@ func (p *particleStore) step(dst, src *state, dt float64, r *reading) (logZ floa
 		}
 		return c.weigh(logW, r)
 	})
+	if before != nil {
+		err = cmp.Or(r.coversPrior(p.rows(nil, dst, 0, p.n), before), err)
+	}
+	if r != nil {
+		err = p.rescue(dst, src, dt, r, err)
+	}
 	if err == nil && r != nil {
 		err = p.vouch(dst, r)
 	}
 	if errors.As(err, new(*smc.Collapse)) {
 		err = fmt.Errorf("%w: use more particles, a sensor with heavier tails, or the method ep", err)
 	}
-	return f.Evidence() - src.cloud.filter.Evidence(), err
+	logZ = dst.cloud.filter.Evidence() - src.cloud.filter.Evidence()
+	dst.cloud.older.logZ += logZ
+	dst.cloud.newer.logZ += logZ
+	return logZ, err
 }
 
 // draw fills c.x from the step, given its parents in src.
 func (p *particleStore) draw(c *cursor, src *state, parents []int32, lo, hi int, rng *vec.Rand) {
-	c.given = p.rows(c.given, src, lo, hi)
-	if len(parents) > 0 {
-		for d, row := range c.gathered.Block(len(c.x), hi-lo) {
-			smc.Gather(row, src.x[d*p.n:][:p.n], parents[lo:hi])
-			c.given[d] = row
-		}
+	if len(parents) == 0 {
+		c.given = p.rows(c.given, src, lo, hi)
+		p.conditional.Draw(c.x, c.given, rng)
+		return
 	}
-	p.conditional.Draw(c.x, c.given, rng)
+	given := c.gathered.Block(len(c.x), hi-lo)
+	for d, row := range given {
+		smc.Gather(row, src.x[d*p.n:][:p.n], parents[lo:hi])
+	}
+	p.conditional.Draw(c.x, given, rng)
 }
 
 // weigh adds the reading's log-density at c.x to logW.
@@ -163,33 +191,47 @@ func (c *cursor) weigh(logW []float64, r *reading) error {
 // ancestors, whose weights look perfect.
 func (p *particleStore) vouch(s *state, r *reading) error {
 	f := s.cloud.filter
-	if fitted, ok := r.sensor.factor.(factor.Estimated); ok {
-		if err := fitted.Covers(p.cursors[0].at(r, p.rows(nil, s, 0, p.n)), f.LogWeights()); err != nil {
-			return err
-		}
+	x := p.rows(nil, s, 0, p.n)
+	err := r.covers(x, f.LogWeights())
+	resampled := f.ESS() == float64(p.n)
+	if err != nil || !f.Due() && !resampled {
+		return err
 	}
-	if !f.Due() {
-		return nil
-	}
-	_, err := p.meanErrors(p.rows(nil, s, 0, p.n), f.LogWeights())
+	_, err = p.meanErrors(x, s.cloud)
 	return err
 }
 
 // meanErrors returns the standard error of each coordinate's mean, unless one is
-// not much below the coordinate's spread. Relatives are neighbours, so groups of
-// neighbours show the error that shared ancestors cause.
-func (p *particleStore) meanErrors(x [][]float64, logW []float64) ([]float64, error) {
-	smc.Normalise(p.weights, logW)
-	se, z := make([]float64, len(x)), p.cursors[0].term.Block(1, p.n)[0]
-	for d, row := range x {
-		se[d] = smc.FilterMeanSE(row, p.weights)
-		vec.Affine(z, 1, row, -vec.Dot(row, p.weights))
-		vec.Mul(z, z, z)
-		if variance := vec.Dot(z, p.weights); se[d]*se[d]*fewestEffective > variance {
-			return nil, p.errFew(fmt.Sprintf("in coordinate %d", d))
-		}
+// not much below the coordinate's spread.
+func (p *particleStore) meanErrors(x [][]float64, c *cloud) ([]float64, error) {
+	se, shares := p.errorsOf(x, c)
+	d := slices.IndexFunc(shares, func(share float64) bool { return share*fewestEffective > 1 })
+	if d >= 0 {
+		return nil, p.errFew(fmt.Sprintf("in coordinate %d", d))
 	}
 	return se, nil
+}
+
+// errorsOf returns the standard error of each coordinate's mean, and its square as a
+// share of the variance. Relatives are neighbours, so groups of neighbours show the
+// error that shared ancestors cause. It leaves the weights in p.weights.
+func (p *particleStore) errorsOf(x [][]float64, c *cloud) (se, shares []float64) {
+	smc.Normalise(p.weights, c.filter.LogWeights())
+	se, shares = make([]float64, len(x)), make([]float64, len(x))
+	z := p.cursors[0].term.Block(1, p.n)[0]
+	for d, row := range x {
+		vec.Affine(z, 1, row, -vec.Dot(row, p.weights))
+		vec.Mul(z, z, z)
+		variance := vec.Dot(z, p.weights)
+		se[d] = smc.FilterMeanSE(row, p.weights)
+		if c.inherited != nil {
+			se[d] = math.Sqrt(se[d]*se[d] + c.inherited[d]*variance)
+		}
+		if variance > 0 {
+			shares[d] = se[d] * se[d] / variance
+		}
+	}
+	return se, shares
 }
 
 // effectiveFamilies returns the effective sample size once the weights of
@@ -217,18 +259,14 @@ func (p *particleStore) marginal(dst []float64, s *state) ([]float64, error) {
 	if err != nil {
 		return dst, err
 	}
-	if k := p.state.States; k > 0 {
-		sample, probs := b.(*belief.Sample), make([]float64, k)
-		for i, w := range sample.Weights() {
-			probs[int(sample.Points()[0][i])] += w
-		}
-		return append(dst, probs...), nil
-	}
-	return appendMoments(dst, b)
+	return appendSummary(dst, b, p.state.States)
 }
 
 // smooth gives the last particles' weights to their ancestors.
 func (p *particleStore) smooth(path []entry) (belief.Belief, error) {
+	if slices.ContainsFunc(path[1:], func(e entry) bool { return e.cloud.redrawn }) {
+		return p.smoothAfresh(path)
+	}
 	line := make([]int32, p.n)
 	for i := range line {
 		line[i] = int32(i)
@@ -242,12 +280,15 @@ func (p *particleStore) smooth(path []entry) (belief.Belief, error) {
 	for d, row := range x {
 		smc.Gather(row, path[0].x[d*p.n:][:p.n], line)
 	}
-	se, err := p.meanErrors(x, f.LogWeights())
+	se, err := p.meanErrors(x, path[len(path)-1].cloud)
+	if families := effectiveFamilies(line, p.weights); len(path) > 1 && (err != nil || families < p.wanted()/2) {
+		b, failed := p.smoothAfresh(path)
+		if failed == nil || err != nil || families < fewestEffective {
+			return b, failed
+		}
+	}
 	if err != nil {
 		return nil, err
-	}
-	if len(path) > 1 && effectiveFamilies(line, p.weights) < fewestEffective {
-		return nil, p.errFew("back then")
 	}
 	sample, err := belief.NewSample(x, f.LogWeights())
 	if err != nil {
@@ -259,6 +300,10 @@ func (p *particleStore) smooth(path []entry) (belief.Belief, error) {
 func (*particleStore) encode(w *codec.Writer, s *state) error {
 	w.Floats(s.x)
 	s.cloud.filter.Encode(w)
+	s.cloud.older.encode(w)
+	s.cloud.newer.encode(w)
+	w.Floats(s.cloud.inherited)
+	w.Int(s.cloud.alarm)
 	return nil
 }
 
@@ -266,5 +311,10 @@ func (p *particleStore) decode(r *codec.Reader, dst *state) {
 	if dst.x = r.Floats(); len(dst.x) != p.n*p.state.Dim || !sqrtinfo.Finite(dst.x) {
 		r.Fail(errors.New("its particles are not the model's"))
 	}
-	dst.cloud = &cloud{filter: smc.DecodeFilter(r, p.n)}
+	c := &cloud{filter: smc.DecodeFilter(r, p.n)}
+	dst.cloud = c
+	if r.Version > 1 {
+		c.older, c.newer = p.decodeHistory(r), p.decodeHistory(r)
+		c.inherited, c.alarm = p.decodeInherited(r), r.Int()
+	}
 }

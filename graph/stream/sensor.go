@@ -7,6 +7,7 @@ import (
 
 	"github.com/loupe/loupe/belief"
 	"github.com/loupe/loupe/factor"
+	"github.com/loupe/loupe/internal/dense"
 	"github.com/loupe/loupe/internal/smc"
 	"github.com/loupe/loupe/internal/sqrtinfo"
 	"github.com/loupe/loupe/vec"
@@ -15,6 +16,8 @@ import (
 // A sensor is a factor on the state, whose other ports a reading fills.
 type sensor struct {
 	name    string
+	index   int  // among the model's sensors
+	fitted  bool // it is a fit, or a variant of one
 	factor  factor.Factor
 	density factor.Density
 	port    int           // the state's
@@ -30,6 +33,7 @@ func newSensor(name string, f factor.Factor, state factor.Port) (*sensor, error)
 		return nil, err
 	}
 	s, ports := &sensor{name: name, factor: f}, f.Ports()
+	_, s.fitted = f.(factor.Estimated)
 	if len(ports) > 1 && factor.DataPort(f) != 1 {
 		s.port, s.at = 1, ports[0].Dim
 	}
@@ -92,3 +96,28 @@ func errNoSense(what string, value float64, state []float64) error {
 }
 
 var errImpossible = fmt.Errorf("%w: the model gives it no probability", ErrContradiction)
+
+// covers asks a fitted sensor about the states that the reading has left.
+func (r *reading) covers(x [][]float64, logW []float64) error {
+	if fitted, ok := r.sensor.factor.(factor.Estimated); ok {
+		return fitted.Covers(new(probe).at(r, x), logW)
+	}
+	return nil
+}
+
+// coversPrior asks it about the states before the reading.
+func (r *reading) coversPrior(x [][]float64, logW []float64) error {
+	if fitted, ok := r.sensor.factor.(factor.Ranged); ok {
+		return fitted.CoversPrior(new(probe).at(r, x), logW)
+	}
+	return nil
+}
+
+// point returns the coordinates of all the sensor's ports, in buf, with zeros for the state's n.
+func (r *reading) point(buf []float64, n int) []float64 {
+	at := r.sensor.at
+	buf = dense.Zeros(buf, n+len(r.values))
+	copy(buf, r.values[:at])
+	copy(buf[at+n:], r.values[at:])
+	return buf
+}

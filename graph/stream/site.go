@@ -53,18 +53,21 @@ func (s *gaussianStore) momentsOf() (mean, cov []float64, err error) {
 // that the reading itself would: one pass of expectation propagation. It
 // does the same to other, unless that is nil.
 func (s *gaussianStore) match(r *reading, other *sqrtinfo.Gaussian) error {
-	f, at := &s.fit, r.sensor.at
-	f.point = dense.Zeros(f.point, s.n+len(r.values))
-	copy(f.point, r.values[:at])
-	copy(f.point[at+s.n:], r.values[at:])
+	f := &s.fit
+	f.point = r.point(f.point, s.n)
 	f.Audit = true
+	err := s.askFit(r, (*reading).coversPrior)
+	if err != nil {
+		return err
+	}
 	for _, term := range f.sites[r.sensor] {
 		mean, cov, err := s.momentsOf()
 		if err != nil {
 			return err
 		}
 		f.base = term.Bind(f.base[:0], f.point)
-		fit := f.Absorb(term, f.base, mean, cov)
+		term, base := f.Narrow(term, f.base, mean, cov)
+		fit := f.Absorb(term, base, mean, cov)
 		if err := s.judge(fit); err != nil {
 			return err
 		}
@@ -82,31 +85,43 @@ func (s *gaussianStore) match(r *reading, other *sqrtinfo.Gaussian) error {
 		s.g.Scale = scale
 		s.g.Scale.AddLog(fit.LogZ)
 	}
-	if fitted, ok := r.sensor.factor.(factor.Estimated); ok {
-		mean, cov, err := s.momentsOf()
-		if err != nil {
-			return err
-		}
-		x, logW := f.Points(mean, cov)
-		return fitted.Covers(new(probe).at(r, x), logW)
+	return s.askFit(r, (*reading).covers)
+}
+
+// askFit puts a question about the belief s.g to a fitted sensor.
+func (s *gaussianStore) askFit(r *reading, ask func(r *reading, x [][]float64, logW []float64) error) error {
+	if !r.sensor.fitted {
+		return nil
 	}
-	return nil
+	mean, cov, err := s.momentsOf()
+	if err != nil {
+		return err
+	}
+	x, logW := s.fit.Points(mean, cov)
+	return ask(r, x, logW)
+}
+
+// mostUndefined is the share of a belief on which a log-density may be NaN. More
+// than that is not explained by a Gaussian's tail.
+const mostUndefined = 0.01
+
+func errUndefined(fit site.Fit) error {
+	return fmt.Errorf("its log-density is NaN on %.0f%% of the belief: an argument, such as a variance, has left its range", 100*fit.Undefined)
 }
 
 var errNoVariance = fmt.Errorf("%w: it would leave the belief with no finite variance", ErrImproper)
 
 // judge refuses a fit that failed, or that a Gaussian does not stand for.
 func (s *gaussianStore) judge(fit site.Fit) error {
-	const undefined = 0.01 // of the belief: more than a Gaussian's tail explains
 	switch {
-	case fit.Undefined > undefined:
-		return fmt.Errorf("its log-density is NaN on %.0f%% of the belief: an argument, such as a variance, has left its range", 100*fit.Undefined)
+	case fit.Undefined > mostUndefined:
+		return errUndefined(fit)
 	case fit.Status == site.Vanished:
 		return errImpossible
 	case fit.Status != site.Fitted:
 		return errNoVariance
 	case fit.Misfit > site.Bad && !s.spec.AcceptMisfit:
-		return fmt.Errorf("%w: the belief would be far from any Gaussian: use particles, or AcceptMisfit", ErrDegenerate)
+		return fmt.Errorf("%w: the belief would be far from any Gaussian: leave Method unset, or use AcceptMisfit", ErrDegenerate)
 	}
 	return nil
 }
@@ -130,19 +145,31 @@ func (s *gaussianStore) linearise(p []float64) error {
 // auditStep refuses a linearised step from src to dst, if the reading has said so
 // much about its curvature that it was wrong to count that as noise.
 func (s *gaussianStore) auditStep(dst, src *state) (err error) {
-	n, ld, f := s.n, dense.Pad(s.n), &s.fit
-	if f.moments, err = s.marginal(f.moments[:0], dst); err != nil {
+	s.fit.moments, err = s.marginal(s.fit.moments[:0], dst)
+	if err != nil {
 		return err
 	}
-	if err := s.join(s.uncentred(src.x), src.x, s.ports); err != nil {
-		return err
+	misfit, err := s.stepMisfit(s.fit.moments, src)
+	if misfit > site.Bad {
+		return fmt.Errorf("the step: %w: it curves too much across the belief for sigma points: leave Method unset, or use AcceptMisfit", ErrDegenerate)
+	}
+	return err
+}
+
+// stepMisfit judges the step that was linearised about src, by the posterior mean
+// and covariance of the later state.
+func (s *gaussianStore) stepMisfit(moments []float64, src *state) (float64, error) {
+	n, ld, f := s.n, dense.Pad(s.n), &s.fit
+	err := s.join(s.uncentred(src.x), src.x, s.ports)
+	if err != nil {
+		return 0, err
 	}
 	// The joint moments of the later state and the earlier, from the conditional of the earlier.
 	f.work = dense.Zeros(f.work, 2*n+4*n*n+n*ld)
 	mean, cov, padded := f.work[:2*n], f.work[2*n:][:4*n*n], f.work[2*n+4*n*n:]
-	copy(mean, f.moments[:n])
+	copy(mean, moments[:n])
 	for i := range n {
-		copy(padded[i*ld:], f.moments[n+i*n:][:n])
+		copy(padded[i*ld:], moments[n+i*n:][:n])
 	}
 	s.joint.Conditional(&f.given, n)
 	s.joint.Offset(mean[n:])
@@ -155,8 +182,5 @@ func (s *gaussianStore) auditStep(dst, src *state) (err error) {
 			earlier[j], earlier[n+j] = f.spread.FS[i*ld+j], f.spread.FF[i*ld+j]
 		}
 	}
-	if f.Misfit(&f.line, mean, cov) > site.Bad {
-		return fmt.Errorf("the step: %w: it curves too much across the belief for sigma points: use particles, or AcceptMisfit", ErrDegenerate)
-	}
-	return nil
+	return f.Misfit(&f.line, mean, cov), nil
 }

@@ -15,6 +15,18 @@ type state struct {
 	x         []float64
 	conjugate belief.Belief
 	cloud     *cloud
+	sum       *sum
+	variants  []variant
+}
+
+// detached returns a copy of s that a later step may overwrite.
+func (s *state) detached() state {
+	c := *s
+	c.x = slices.Clone(s.x)
+	if s.cloud != nil {
+		c.cloud = new(*s.cloud)
+	}
+	return c
 }
 
 // A store is the arithmetic of one representation, with its working memory. It
@@ -115,6 +127,22 @@ func (m *Model) checkHeld(n int) error {
 		return fmt.Errorf("%w: the window is full at %d beliefs: shorten the lag, or let time advance", ErrTooLarge, n)
 	}
 	return nil
+}
+
+// appendSummary appends what [Stream.Marginal] does, for a state with so many states.
+func appendSummary(dst []float64, b belief.Belief, states int) ([]float64, error) {
+	if states == 0 {
+		return appendMoments(dst, b)
+	}
+	sample, ok := b.(*belief.Sample)
+	if !ok {
+		return append(dst, b.(*belief.Categorical).Probs()...), nil
+	}
+	probs := make([]float64, states)
+	for i, w := range sample.Weights() {
+		probs[int(sample.Points()[0][i])] += w
+	}
+	return append(dst, probs...), nil
 }
 
 // appendMoments appends b's mean, and its covariance by rows.

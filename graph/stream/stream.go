@@ -19,6 +19,7 @@ type Reading struct {
 	Value []float64
 	// ID, if not empty, is the reading's identity within its stream. Otherwise
 	// its time and sensor are. Give one if a sensor can speak twice at one time.
+	// With no ID and a Time of 0 it has no identity, and is never taken for a repeat.
 	ID string
 }
 
@@ -96,6 +97,9 @@ func (s *Stream) Add(r Reading) error {
 		e, tried := s.at(i+k), &w.trial[k]
 		e.state, tried.state, e.logZ = tried.state, e.state, tried.logZ
 	}
+	if s.model.timeless(&r) {
+		s.foldFirst()
+	}
 	s.fold(s.Now() - s.model.spec.Lag)
 	return nil
 }
@@ -142,6 +146,9 @@ func (s *Stream) try(w *worker, r *Reading) (i int, err error) {
 	return i, nil
 }
 
+// timeless reports whether r is a reading of a static state that has no identity.
+func (m *Model) timeless(r *Reading) bool { return m.static() && r.Time == 0 && r.ID == "" }
+
 // place checks r, sets dst to it, and returns its position, or repeated.
 func (s *Stream) place(dst *reading, r *Reading) (int, error) {
 	sensor, err := s.model.sensor(r.Sensor)
@@ -150,6 +157,10 @@ func (s *Stream) place(dst *reading, r *Reading) (int, error) {
 	}
 	if err := sensor.check(r.Value); err != nil {
 		return 0, err
+	}
+	if s.model.timeless(r) { // it goes straight after the base, into which Add folds it
+		*dst = reading{s.at(0).time, sensor, "", r.Value}
+		return 1, nil
 	}
 	if err := s.checkTime(r.Time); err != nil {
 		return 0, err
@@ -160,6 +171,8 @@ func (s *Stream) place(dst *reading, r *Reading) (int, error) {
 		return s.len, nil
 	case held == nil:
 		return s.after(r.Time), s.model.checkHeld(s.len)
+	case r.Time == 0 && r.ID == "":
+		return 0, fmt.Errorf("%w: the sensor already read %v with no Time and no ID: give each reading one", ErrConflict, held.values)
 	case held.time == r.Time && held.sensor == sensor && slices.Equal(held.values, r.Value):
 		return repeated, nil
 	case r.ID == "":
@@ -206,9 +219,9 @@ func (s *Stream) Marginal(dst []float64) ([]float64, error) {
 	return w.marginal(dst, &s.newest().state)
 }
 
-// LogEvidence returns the log-density of all the readings so far, and its Monte
-// Carlo error, which is 0 without particles. Under a flat prior or a paired ratio
-// it has an arbitrary constant.
+// LogEvidence returns the log-density of all the readings so far, and its
+// standard error, from draws and from fitted sensors. Under a flat prior or a
+// paired ratio it has an arbitrary constant.
 func (s *Stream) LogEvidence() (logZ, se float64, err error) {
 	if s.model == nil {
 		return 0, 0, errNoModel
@@ -218,8 +231,5 @@ func (s *Stream) LogEvidence() (logZ, se float64, err error) {
 	if !w.proper(now) {
 		return 0, 0, errFlat
 	}
-	if now.cloud != nil {
-		_, se = now.cloud.filter.LogZ()
-	}
-	return s.logZ(0), se, nil
+	return s.logZ(0), now.evidenceError(), nil
 }

@@ -157,8 +157,30 @@ func TestConjugateStreamsAreExact(t *testing.T) {
 	}
 }
 
+func TestReadingsWithNoIdentityAllCount(t *testing.T) {
+	for _, lag := range []float64{0, 2} {
+		s := start(coin(lag))
+		for k := range 100 {
+			add(t, s, stream.Reading{Value: []float64{float64(min(k%5, 1))}})
+			if k == 50 { // one with a time, which comes twice, and a restart
+				add(t, s, at(7, 1), at(7, 1))
+				saved := must(s.MarshalBinary())
+				s = start(coin(lag))
+				if err := s.UnmarshalBinary(saved); err != nil {
+					t.Fatal(err)
+				}
+			}
+		}
+		if got, want := must(s.Belief()), must(belief.NewBeta(2+81, 3+20)); !near(numbers(got), numbers(want), 1e-12) || s.Now() != 7 {
+			t.Errorf("lag %v: got %v at time %v, want %v", lag, got, s.Now(), want)
+		}
+	}
+}
+
 func TestARefusedReadingChangesNothing(t *testing.T) {
 	exact := walk(belief.MeanVar(0, 1), 0, 0, 0)
+	bounded := level(2)
+	bounded.Sensors["y"] = factor.Uniform(expr.Sub(scalar, expr.Const(3)), expr.Add(scalar, expr.Const(3)))
 	sure := weather(5)
 	sure.Sensors["sky"] = factor.EqualStates(3)
 	for _, c := range []struct {
@@ -171,6 +193,7 @@ func TestARefusedReadingChangesNothing(t *testing.T) {
 		{level(9), at(5, 1), at(-1, 1), stream.ErrTooLate, "starts at time 0"},
 		{level(2), at(5, 1), at(5, 2), stream.ErrConflict, "give them IDs"},
 		{level(2), stream.Reading{Time: 5, Value: []float64{1}, ID: "a"}, stream.Reading{Time: 6, Value: []float64{1}, ID: "a"}, stream.ErrConflict, `"a"`},
+		{level(2), at(0, 1), at(0, 1), stream.ErrConflict, "no Time and no ID"},
 		{level(2), at(5, 1), at(6, math.NaN()), nil, "value 0 is NaN"},
 		{level(2), at(5, 1), at(6, 1e300), nil, "overflows"},
 		{level(2), at(5, 1), at(6, 1, 2), nil, "2 values"},
@@ -181,7 +204,7 @@ func TestARefusedReadingChangesNothing(t *testing.T) {
 		{coin(2), at(5, 1), at(6, 2), nil, "index of a state"},
 		{exact, at(5, 1), at(4, 2), stream.ErrContradiction, "with the reading at time 5"},
 		{sure, stream.Reading{Time: 3, Sensor: "sky", Value: []float64{2}}, stream.Reading{Time: 2, Sensor: "sky", Value: []float64{0}}, stream.ErrContradiction, `"sky"`},
-		{using(graph.Particles, level(2)), at(5, 1), at(4, 60), stream.ErrDegenerate, "more particles"},
+		{using(graph.Particles, bounded), at(5, 1), at(4, 1e4), stream.ErrDegenerate, "more particles"},
 	} {
 		s, twin := start(c.spec), start(c.spec)
 		add(t, s, c.good)

@@ -85,13 +85,20 @@ func (w *window) insert(i int, r *reading) {
 // fold makes the last entry before t the base.
 func (w *window) fold(t float64) {
 	for w.len > 1 && w.at(1).time < t {
-		e := w.at(1)
-		if e.logZ += w.at(0).logZ; e.id != "" {
-			delete(w.times, e.id)
-		}
-		if w.first, w.len = w.first+1, w.len-1; w.first == len(w.ring) {
-			w.first = 0
-		}
+		w.foldFirst()
+	}
+}
+
+// foldFirst makes entry 1 the base.
+func (w *window) foldFirst() {
+	e := w.at(1)
+	e.logZ += w.at(0).logZ
+	if e.id != "" {
+		delete(w.times, e.id)
+	}
+	w.first, w.len = w.first+1, w.len-1
+	if w.first == len(w.ring) {
+		w.first = 0
 	}
 }
 

@@ -225,3 +225,21 @@ func (f *Filter) Resample() (picks []int32) {
 	f.settled, f.logMean, f.ess = f.settled+f.logMean, 0, float64(n)
 	return f.picks
 }
+
+// Restart makes the weights equal, for a caller that has drawn the particles
+// afresh by other means. Those multiplied the evidence by exp(logGain), with the
+// given relative variance.
+func (f *Filter) Restart(logGain, variance float64) {
+	Normalise(f.w, f.logW)
+	f.banked += f.groupSpread(1) + variance
+	f.regroup()
+	clear(f.logW)
+	for b := range f.blocks {
+		size := float64(min(chainBlock, len(f.logW)-b*chainBlock))
+		f.blocks[b].top, f.blocks[b].sum, f.blocks[b].squares = 0, size, size
+	}
+	f.settled, f.logMean, f.ess = f.settled+f.logMean+logGain, 0, float64(len(f.logW))
+}
+
+// Seed returns a seed for such draws. It is part of the filter's random streams.
+func (f *Filter) Seed() uint64 { return f.rng.Uint64() }
