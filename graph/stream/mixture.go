@@ -49,6 +49,10 @@ type mixtureStore struct {
 	*gaussianStore
 	rows       sqrtinfo.Rows
 	from, onto state // one part, packed, before and after a step
+	// leaders holds the log-weight of the heaviest product so far after each site of
+	// the reading, and heaviest that of the heaviest family.
+	leaders  []float64
+	heaviest float64
 }
 
 func (m *Model) mixture() (kind, error) {
@@ -181,19 +185,12 @@ type family struct {
 	misread, curved   bool           // the reading, or the step, failed its test
 }
 
-func (f *family) logMass() float64 {
-	if len(f.after) == 0 {
-		return math.Inf(-1)
-	}
-	return f.after.LogMass()
-}
-
 type families []family
 
 func (all families) logMass() float64 {
 	logs := make([]float64, len(all))
 	for k := range all {
-		logs[k] = all[k].logMass()
+		logs[k] = all[k].after.LogMass()
 	}
 	return vec.LogSumExp(logs)
 }
@@ -202,7 +199,7 @@ func (all families) logMass() float64 {
 func (all families) doubts() (misread, curved float64) {
 	logZ := all.logMass()
 	for _, f := range all {
-		share := math.Exp(f.logMass() - logZ)
+		share := math.Exp(f.after.LogMass() - logZ)
 		if math.IsInf(logZ, -1) { // no mass was found at all
 			share = 1
 		}
@@ -241,6 +238,7 @@ func (s *mixtureStore) updateParts(src *state, dt float64, r *reading) (families
 		return nil, err
 	}
 	all, predicted := make(families, len(parts)), make(site.Mixture, len(parts))
+	s.leaders, s.heaviest = s.leaders[:0], math.Inf(-1)
 	for k, part := range parts {
 		from := src
 		if src.sum.parts != nil {
@@ -270,7 +268,9 @@ func (s *mixtureStore) updatePart(from *state, part site.Component, dt float64, 
 	}
 	f.predicted.LogW += part.LogW
 	f.after, f.misread, err = s.readPart(f.predicted, r)
-	if linearised := dt > 0 && s.motion.dt == 0; linearised && err == nil && len(f.after) > 0 {
+	s.heaviest = max(s.heaviest, f.after.LogMass())
+	linearised, matters := dt > 0 && s.motion.dt == 0, f.after.LogMass()-s.heaviest > math.Log(tolerableMisfit/mostParts)
+	if linearised && matters && err == nil {
 		f.curved, err = s.tooCurved(from, part, f.predicted, f.after.Merged())
 	}
 	return f, err
@@ -341,10 +341,14 @@ func (s *mixtureStore) readPart(predicted site.Component, r *reading) (m site.Mi
 			m.Scale(logMass)
 		}
 		f.base = term.Bind(f.base[:0], f.point)
+		if k == len(s.leaders) {
+			s.leaders = append(s.leaders, math.Inf(-1))
+		}
 		var product site.Mixture
 		for _, c := range m {
 			var fit site.Fit
-			product, fit = f.Split(product, term, f.base, c)
+			product, fit = f.Split(product, term, f.base, c, s.leaders[k])
+			s.leaders[k] = max(s.leaders[k], c.LogW+fit.LogZ)
 			share := math.Exp(c.LogW - m.LogMass() + predicted.LogW)
 			switch {
 			case share*fit.Undefined > mostUndefined:

@@ -55,7 +55,7 @@ func (s *mixtureStore) redrawCurved(next *sum, all families, dt float64, r *read
 	var kept, curved families
 	var before site.Mixture
 	for _, f := range all {
-		if f.curved && f.logMass()-logZ > math.Log(tolerableMisfit/float64(len(all))) {
+		if f.curved && f.after.LogMass()-logZ > math.Log(tolerableMisfit/float64(len(all))) {
 			curved, before = append(curved, f), append(before, f.before)
 		} else {
 			kept = append(kept, f)

@@ -1,11 +1,11 @@
 package site
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
 	"github.com/loupe/loupe/belief"
-	"github.com/loupe/loupe/vec"
 )
 
 // A Component is a weighted Gaussian. Its covariance is row-major, and may be
@@ -27,11 +27,17 @@ const (
 
 // LogMass returns the log of the sum of the weights.
 func (m Mixture) LogMass() float64 {
-	logW := make([]float64, len(m))
-	for k, c := range m {
-		logW[k] = c.LogW
+	top, sum := math.Inf(-1), 0.0
+	for _, c := range m {
+		top = max(top, c.LogW)
 	}
-	return vec.LogSumExp(logW)
+	if math.IsInf(top, 0) {
+		return top
+	}
+	for _, c := range m {
+		sum += math.Exp(c.LogW - top)
+	}
+	return top + math.Log(sum)
 }
 
 // Scale multiplies every weight by exp(log).
@@ -79,9 +85,10 @@ func (w *Worker) candidate(c Component) candidate {
 }
 
 // Reduce merges components of m, whose weights are shares of 1, while that costs
-// little or there are more than most. It keeps the mean and the covariance.
+// little or there are more than most. It keeps the mean and the covariance, and
+// puts the heaviest first.
 func (w *Worker) Reduce(m Mixture, most int) Mixture {
-	var list []candidate
+	list := make([]candidate, 0, len(m))
 	for _, c := range m {
 		if c.LogW > lightest {
 			list = append(list, w.candidate(c))
@@ -115,6 +122,7 @@ func (w *Worker) Reduce(m Mixture, most int) Mixture {
 	for k, i := range alive {
 		reduced[k] = list[i].Component
 	}
+	slices.SortStableFunc(reduced, func(a, b Component) int { return cmp.Compare(b.LogW, a.LogW) })
 	return reduced
 }
 

@@ -10,7 +10,7 @@ import (
 // Skewness returns the largest skewness, in size, of any coordinate of f's output
 // when its inputs have the law c. It is infinite if f is not finite there.
 func (w *Worker) Skewness(f factor.Generative, c Component) (largest float64) {
-	const points = 1024
+	const points = 512
 	sg := &w.sigma
 	w.belief.factor(c.Cov, len(c.Mean))
 	k := w.belief.k

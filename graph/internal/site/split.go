@@ -25,7 +25,10 @@ const (
 // Split appends to dst a mixture that is c times the site. If no such mixture
 // passed the test, it appends one component with the moments that were found, and
 // Fit.Misfit is infinite. It appends nothing unless the status is Fitted.
-func (w *Worker) Split(dst Mixture, s *Site, base []float64, c Component) (Mixture, Fit) {
+//
+// logRival is the log-weight of the heaviest product that this one will join, or
+// −∞. Beside that, a light product needs less detail.
+func (w *Worker) Split(dst Mixture, s *Site, base []float64, c Component, logRival float64) (Mixture, Fit) {
 	s, base = w.Narrow(s, base, c.Mean, c.Cov)
 	r := s.Dim()
 	w.u, w.none = sized(w.u, r+r*r), dense.Zeros(w.none, r+r*r)
@@ -39,7 +42,7 @@ func (w *Worker) Split(dst Mixture, s *Site, base []float64, c Component) (Mixtu
 	case k > 1 && (fit.Status != Fitted || w.divergence > spaceDivergence || !w.enveloped()):
 		fit.Misfit = math.Inf(1)
 	case k == 1 && fit.Status == Fitted:
-		pieces = w.line.split(pieces[0])
+		pieces = w.line.split(pieces[0], min(0, c.LogW+fit.LogZ-logRival))
 	}
 	if fit.Status != Fitted {
 		return dst, fit
@@ -106,37 +109,88 @@ func (w *Worker) enveloped() bool {
 	return true
 }
 
-// split returns the tilted density as a mixture, given its moments. Each mode
-// gets a Gaussian, and where that falls short, a ladder of ever wider ones.
-func (l *line) split(whole Component) Mixture {
+// split returns the tilted density as a mixture, given its moments and its share
+// of the belief. Each mode gets a Gaussian, and where that falls short, a ladder of
+// ever wider ones.
+func (l *line) split(whole Component, logShare float64) Mixture {
 	const refinements = 4
-	logMass := math.Log(vec.Sum(l.p))
-	top := vec.Max(l.logG)
-	w, logP := make([]float64, len(l.p)), make([]float64, len(l.p))
-	vec.Affine(w, math.Exp(-logMass), l.p, 0)
-	vec.Affine(logP, 1, l.logG, -top-logMass)
-	if covers(whole, l.z, logP, -logMass) {
+	const sharp = 0.1 // a variance so far below the belief's may leave long tails, however light it is
+	if logShare < lightest {
 		return Mixture{whole}
 	}
-	var parts []chartPart
+	logMass := math.Log(vec.Sum(l.p))
+	w, logP := l.p, l.logG
+	vec.Affine(w, math.Exp(-logMass), w, 0)
+	vec.Affine(logP, 1, logP, -vec.Max(logP)-logMass)
+	cuts, logPeak := valleys(logP), -logMass
+	if whole.Cov[0] > sharp && cuts == nil {
+		logPeak -= logShare
+	}
+	if covers(whole, l.z, logP, logPeak) {
+		return Mixture{whole}
+	}
+	var m Mixture
 	lo := 0
-	for _, hi := range append(valleys(logP), len(w)) {
-		for _, c := range ladder(l.z[lo:hi], w[lo:hi], logP[lo:hi], -logMass) {
-			parts = append(parts, newChartPart(c))
-		}
+	for _, hi := range append(cuts, len(w)) {
+		m = append(m, ladder(l.z[lo:hi], w[lo:hi], logP[lo:hi], logPeak)...)
 		lo = hi
 	}
-	if len(parts) < 2 {
+	for round := 0; round < refinements && len(m) > 1; {
+		before := len(m)
+		m = l.refit(m)
+		if len(m) == before { // otherwise some points have yet to be given to the others
+			round++
+		}
+	}
+	if len(m) < 2 {
 		return Mixture{whole}
 	}
-	for range refinements {
-		parts = refit(parts, [][]float64{l.z}, w)
-	}
-	m := make(Mixture, len(parts))
-	for k, p := range parts {
-		m[k] = p.Component
-	}
 	return m
+}
+
+// refit is the function of that name for the line's own points, in place and several times as fast.
+func (l *line) refit(m Mixture) Mixture {
+	n := len(l.z)
+	l.exps = sized(l.exps, (len(m)+2)*n)
+	top, total := l.exps[len(m)*n:][:n], l.exps[(len(m)+1)*n:]
+	vec.Fill(top, -math.MaxFloat64)
+	for k, c := range m {
+		share := l.exps[k*n:][:n]
+		level, rate := c.LogW-math.Log(c.Cov[0])/2, 1/(2*c.Cov[0])
+		for i, z := range l.z {
+			share[i] = level - rate*(z-c.Mean[0])*(z-c.Mean[0])
+			if share[i] > top[i] {
+				top[i] = share[i]
+			}
+		}
+	}
+	clear(total)
+	for share := range slices.Chunk(l.exps[:len(m)*n], n) {
+		vec.Sub(share, share, top)
+		vec.Exp(share, share)
+		vec.Add(total, total, share)
+	}
+	vec.Div(total, l.p, total)
+	kept := m[:0]
+	for k, c := range m {
+		share := l.exps[k*n:][:n]
+		vec.Mul(share, share, total)
+		c.LogW, c.Mean[0], c.Cov[0] = lineMoments(l.z, share)
+		if c.LogW > lightest && math.Exp(2*c.LogW) > 2*vec.Dot(share, share) {
+			kept = append(kept, c)
+		}
+	}
+	return kept
+}
+
+// lineMoments returns the log of the mass of the weights w, and the mean and variance of z under them.
+func lineMoments(z, w []float64) (logMass, mean, variance float64) {
+	mass := vec.Sum(w)
+	mean = vec.Dot(z, w) / mass
+	for i, x := range z {
+		variance += w[i] * (x - mean) * (x - mean)
+	}
+	return math.Log(mass), mean, variance / mass
 }
 
 // covers reports whether c nowhere falls short of a density whose highest log is logPeak.
@@ -174,9 +228,9 @@ func ladder(z, w, logP []float64, logPeak float64) (m Mixture) {
 	const core, widening = 2, 4 // in the mode's width
 	const lopsided = 1          // nats between the masses of a shell's two sides
 	add := func(w []float64) {
-		c := Moments([][]float64{z}, w)
-		if c.LogW > lightest && c.Cov[0] > 0 {
-			m = append(m, c)
+		logMass, mean, variance := lineMoments(z, w)
+		if logMass > lightest && variance > 0 {
+			m = append(m, Component{logMass, []float64{mean}, []float64{variance}})
 		}
 	}
 	add(w)
@@ -187,8 +241,10 @@ func ladder(z, w, logP []float64, logPeak float64) (m Mixture) {
 	width := math.Exp(m[0].LogW - logP[mode] - special.LogSqrt2Pi)
 	reach := max(z[len(z)-1]-z[mode], z[mode]-z[0])
 	m = m[:0]
+	left, right := make([]float64, len(w)), make([]float64, len(w))
 	for inner, outer := 0.0, core*width; inner <= reach; inner, outer = outer, widening*outer {
-		left, right := make([]float64, len(w)), make([]float64, len(w))
+		clear(left)
+		clear(right)
 		for i, x := range z {
 			switch away := math.Abs(x - z[mode]); {
 			case away < inner || away >= outer:
