@@ -58,3 +58,23 @@ func TestCheckPairs(t *testing.T) {
 	_, err := ratio.Classifier(func([]float64) float64 { return 0.5 }).CheckPairs(t.Context(), theta, x)
 	refused(t, err, ratio.ErrMisfit, "still differs")
 }
+
+// An error in x alone moves no posterior, and one in θ does.
+func TestAPairedMisfitIsThatOfThePosterior(t *testing.T) {
+	theta, x := readings(8000, 1)
+	misfit := func(wrong func(theta, x float64) float64) ratio.Test {
+		r := ratio.PairFunc(1, 1, func(theta, x []float64) float64 {
+			return x[0]*x[0]/4 - math.Pow(x[0]-theta[0], 2)/2 + math.Ln2/2 + wrong(theta[0], x[0])
+		})
+		return must(ratio.CheckPairs(t.Context(), r, theta, x)).Diagnostics().TwoSample
+	}
+	if got := misfit(func(_, x float64) float64 { return 0.2 * math.Sin(x) }); got.PValue < 0.01 || got.Misfit > 0.03 {
+		t.Errorf("an error in x alone gives %+v", got)
+	}
+	// Given x, θ has the variance 1/2.
+	got := misfit(func(theta, _ float64) float64 { return 0.2 * theta })
+	near(t, "the misfit of an error in θ", got.Misfit, 0.2*math.Sqrt(0.5), 0.04)
+	if got.PValue > 1e-6 {
+		t.Errorf("an error in θ gives %+v", got)
+	}
+}

@@ -41,6 +41,7 @@ type Diagnostics struct {
 }
 
 // A Test is a search for a correction to log r that held-out data would favour.
+// For a paired ratio it leaves out terms in x alone, unless those make it fail.
 type Test struct {
 	PValue float64
 	// Misfit is the root mean square of that correction where p and q overlap,
@@ -177,8 +178,17 @@ func diagnose(t *task, scale scaler, c *candidate, s *settings) Diagnostics {
 	if t.thetaDim == 0 {
 		limit = min(limit, 0.5)
 	}
-	d.Calibration = h.test(bins, binFeatures, limit)
-	d.TwoSample = h.test(hinges, hingeFeatures(scale, s.rand(streamTest, 0)), limit)
+	// A term in x alone moves no posterior, and the loss on pairs hardly pins it down.
+	// So it counts only when it is gross.
+	test := func(size int, features featureMap) Test {
+		whole := h.test(size, features, limit)
+		if t.thetaDim == 0 || whole.Failed {
+			return whole
+		}
+		return h.testGivenX(size, features, limit)
+	}
+	d.Calibration = test(bins, binFeatures)
+	d.TwoSample = test(hinges, hingeFeatures(scale, s.rand(streamTest, 0)))
 	if c.name == constant {
 		d.Warnings = append(d.Warnings, "no model told the two classes apart better than chance, so log r is 0")
 	}

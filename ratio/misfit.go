@@ -2,6 +2,7 @@ package ratio
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/stat/distuv"
 
@@ -50,14 +51,89 @@ func (h heldOut) test(size int, features featureMap, limit float64) Test {
 			masses[k] += vec.Sum(curvature)
 		}
 	})
-	hessian, variance := total(hessians), total(variances)
+	return scoreTest(total(hessians), total(variances), vec.Sum(masses), limit)
+}
+
+// scoreTest judges a gradient by its variance. mass is the Hessian of a correction of size 1.
+func scoreTest(hessian, variance expansion, mass, limit float64) Test {
+	size := float64(len(hessian.gradient))
 	chi2 := vec.Dot(variance.gradient, variance.newton())
-	t := Test{PValue: distuv.ChiSquared{K: float64(size)}.Survival(chi2)}
-	if chi2 > float64(size) {
-		t.Misfit = math.Sqrt(vec.Dot(hessian.gradient, hessian.newton()) / vec.Sum(masses) * (1 - float64(size)/chi2))
+	t := Test{PValue: distuv.ChiSquared{K: size}.Survival(chi2)}
+	if chi2 > size {
+		t.Misfit = math.Sqrt(vec.Dot(hessian.gradient, hessian.newton()) / mass * (1 - size/chi2))
 	}
 	t.Failed = t.PValue < significance && t.Misfit > limit
 	return t
+}
+
+// testGivenX is test for pairs, blind to any term in x alone, as a posterior is. It
+// is the score test of conditional logistic regression: each x must pick its own θ
+// from those that it was mismatched with, which r gives the chances π ∝ r. The
+// gradient is then Σ π·φ − φ at the true pair.
+func (h heldOut) testGivenX(size int, features featureMap, limit float64) Test {
+	var sets []heldOut // each is a group's true pairs, and then its mismatches
+	for _, p := range h {
+		if p.class() == 0 {
+			sets = append(sets, nil)
+		}
+		sets[len(sets)-1] = append(sets[len(sets)-1], p)
+	}
+	hessians, masses := make([]expansion, len(sets)), make([]float64, len(sets))
+	par.For(len(sets), func(_, g int) {
+		set := sets[g]
+		hessians[g] = newExpansion(size)
+		phi := slices.Collect(slices.Chunk(belief.NewBlock(len(set)*size, tile), size))
+		for lo := 0; lo < len(set[0].w); lo += tile {
+			hi := min(lo+tile, len(set[0].w))
+			chances := set.chances(lo, hi)
+			for k, p := range set {
+				features(phi[k], p, lo, hi)
+			}
+			centre(phi, chances)
+			slope, curvature := make([]float64, hi-lo), make([]float64, hi-lo)
+			for k, p := range set {
+				chosen := float64(1 - p.class())
+				for i, chance := range chances[k] {
+					slope[i], curvature[i] = chance-chosen, (chance+chosen)/2 // as in test, the mean of two estimates
+					masses[g] += curvature[i] * (1 - chance)
+				}
+				hessians[g].absorb(phi[k], slope, curvature)
+			}
+		}
+	})
+	hessian := total(hessians)
+	return scoreTest(hessian, hessian, vec.Sum(masses), limit)
+}
+
+// chances returns, for points lo to hi, each part's share of the sum of r over the parts.
+func (h heldOut) chances(lo, hi int) [][]float64 {
+	chances, logR := belief.NewBlock(len(h), hi-lo), make([]float64, len(h))
+	for i := range hi - lo {
+		for k, p := range h {
+			logR[k] = min(max(p.logR[lo+i], -scoreBound), scoreBound)
+		}
+		vec.ExpShift(logR, logR, vec.LogSumExp(logR))
+		for k, chance := range logR {
+			chances[k][i] = chance
+		}
+	}
+	return chances
+}
+
+// centre takes from each part's features their mean over the parts, by the chances.
+func centre(phi [][][]float64, chances [][]float64) {
+	n := len(chances[0])
+	mean, term := make([]float64, n), make([]float64, n)
+	for j := range phi[0] {
+		clear(mean)
+		for k, chance := range chances {
+			vec.Mul(term, chance, phi[k][j][:n])
+			vec.Add(mean, mean, term)
+		}
+		for k := range chances {
+			vec.Sub(phi[k][j][:n], phi[k][j][:n], mean)
+		}
+	}
 }
 
 // class returns 0 for a part of p and 1 for a part of q.
