@@ -90,11 +90,14 @@ func (s *mixtureStore) draw(next *sum, past *history) (float64, error) {
 }
 
 func (s *mixtureStore) adopt(next *sum, past *history, d *redraw) (float64, error) {
+	next.parts = site.FitMixture(d.x, d.w, d.worth)
+	if past.steps == 0 {
+		next.parts, d = s.weighModes(next.parts, d, past, s.seed(next))
+	}
 	err := s.account(next, d)
 	if err != nil {
 		return 0, err
 	}
-	next.parts = site.FitMixture(d.x, d.w, d.worth)
 	next.unsettled = len(next.parts) > settledParts
 	next.rough = next.unsettled && blurs(next.parts, d, &past.last.reading)
 	next.past = nil
@@ -102,6 +105,52 @@ func (s *mixtureStore) adopt(next *sum, past *history, d *redraw) (float64, erro
 		next.past = past
 	}
 	return d.logZ - past.logZ, nil
+}
+
+// weighModes draws again from parts, the fit to d, as often near the light ones as
+// near the heavy. A distant mode with a thousandth of the mass may hold most of the
+// variance, and the few draws that it got in d do not give its weight.
+func (s *mixtureStore) weighModes(parts site.Mixture, d *redraw, past *history, seed uint64) (site.Mixture, *redraw) {
+	const rounds, light = 8, 0.05
+	b, err := s.newBlock(past)
+	calm := 0 // rounds in a row that changed nothing; one may be luck
+	for round := uint64(0); round < rounds && calm < 2 && err == nil && (round > 0 || len(parts) <= settledParts); round++ {
+		if !slices.ContainsFunc(parts, func(c site.Component) bool { return c.LogW < math.Log(light) }) {
+			break
+		}
+		even := slices.Clone(parts)
+		for k, c := range even {
+			even[k].LogW = math.Log((math.Exp(c.LogW) + 1/float64(len(even))) / 2)
+		}
+		if round == 0 { // the light parts' shapes are still guesses
+			even = widened(even)
+		}
+		again, _ := b.reweigh(widened(even), mixtureDraws, seed+2+round)
+		if !(again.worth > mixtureDraws/8) {
+			break
+		}
+		before := parts.Merged()
+		parts, d = site.FitMixture(again.x, again.w, again.worth), again
+		calm++
+		if distance(before, parts.Merged()) > unmoved {
+			calm = 0
+		}
+	}
+	return parts, d
+}
+
+// unmoved is a distance, or a change in the log evidence, that is not worth a new fit.
+const unmoved = 0.03
+
+// distance returns the largest difference of b's means and deviations from a's, in a's deviations.
+func distance(a, b site.Component) (largest float64) {
+	for i, mean := range a.Mean {
+		at := i * (len(a.Mean) + 1)
+		if variance := a.Cov[at]; variance > 0 {
+			largest = max(largest, math.Abs(b.Mean[i]-mean)/math.Sqrt(variance), math.Abs(b.Cov[at]/variance-1)/2)
+		}
+	}
+	return largest
 }
 
 // blurs reports whether the mixture fits the reading far worse than the draws that
@@ -136,7 +185,6 @@ func dueForTest(count int) bool {
 // readings, and fits them again if that would move them. Each update passed alone,
 // but their errors add up. It returns the gain in evidence, which was logZ.
 func (s *mixtureStore) test(next *sum, logZ float64) (float64, error) {
-	const tolerance = 0.03 // of means and of deviations, in deviations; and of the log evidence
 	past := next.past
 	b, err := s.newBlock(past)
 	if errors.Is(err, ErrUnsupported) || err == nil && b.dim == 0 {
@@ -146,13 +194,7 @@ func (s *mixtureStore) test(next *sum, logZ float64) (float64, error) {
 		return 0, err
 	}
 	d, claimed := b.reweigh(next.parts, testDraws, s.seed(next))
-	found, worst := site.Moments(d.x, d.w), math.Abs(d.logZ-past.logZ-logZ)
-	for i, mean := range claimed.Mean {
-		if variance := claimed.Cov[i*(s.n+1)]; variance > 0 {
-			worst = max(worst, math.Abs(found.Mean[i]-mean)/math.Sqrt(variance), math.Abs(found.Cov[i*(s.n+1)]/variance-1)/2)
-		}
-	}
-	if worst < tolerance {
+	if max(distance(claimed, site.Moments(d.x, d.w)), math.Abs(d.logZ-past.logZ-logZ)) < unmoved {
 		return logZ, nil
 	}
 	d, _ = b.reweigh(widened(next.parts), mixtureDraws, s.seed(next)+1)

@@ -47,7 +47,7 @@ func (s *mixtureStore) smooth(path []entry) (belief.Belief, error) {
 	switch {
 	case len(path) == 1:
 		return s.belief(&path[0].state)
-	case !mixed:
+	case !mixed || !s.proper(&path[0].state): // a flat belief cannot be drawn from
 		return s.gaussianStore.smooth(path)
 	case !unlinearised:
 		return s.simulateBackward(path)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/loupe/loupe/belief"
+	"github.com/loupe/loupe/factor"
 	"github.com/loupe/loupe/internal/smc"
 	"github.com/loupe/loupe/vec"
 )
@@ -68,12 +69,16 @@ func (p *particleStore) rescue(dst, src *state, dt float64, r *reading, tried er
 	if ess >= p.wanted() && !missed {
 		return nil
 	}
-	if dt > 0 && ess < p.wanted() && ess*mostCopies > p.wanted() {
+	_, generative := p.conditional.(factor.Generative) // else the step cannot be tempered
+	if dt > 0 && ess > 0 && ess < p.wanted() && (ess*mostCopies > p.wanted() || !generative) {
 		worth, err := p.oversample(dst, src, r, min(mostCopies, int(2*p.wanted()/ess)+1))
 		if err != nil || worth >= p.wanted() && !missed {
 			return err
 		}
 		ess, tried = worth, nil
+		if worth < fewestEffective {
+			tried = &smc.Collapse{Reason: fmt.Sprintf("it leaves %.1f effective particles, even from many more draws", worth)}
+		}
 	}
 	err := p.temper(dst, src, dt, r)
 	switch {

@@ -75,6 +75,10 @@ func FitMixture(x [][]float64, w []float64, worth float64) Mixture {
 	f.standardise(u, whole.Mean, x)
 
 	parts, rest, strays := firstParts(u, w, worth), slices.Clone(w), make([]float64, len(w))
+	setAside(strays, rest, parts, u)
+	if vec.Max(strays) > 0 { // they have misled the cuts
+		parts = firstParts(u, rest, worth)
+	}
 	for range refinements {
 		setAside(strays, rest, parts, u)
 		parts = refit(parts, u, rest)
@@ -89,11 +93,7 @@ func FitMixture(x [][]float64, w []float64, worth float64) Mixture {
 			parts = refit(parts, u, rest)
 		}
 	}
-	if vec.Sum(strays) > math.Exp(lightest) {
-		stray := Moments(u, strays)
-		vec.Add(stray.Cov, stray.Cov, parts[0].Cov) // they may be one point
-		parts = append(parts, chartPart{Component: stray})
-	}
+	parts = append(parts, strayParts(u, strays, parts[0].Cov)...)
 
 	var worker Worker
 	m := make(Mixture, len(parts))
@@ -103,6 +103,48 @@ func FitMixture(x [][]float64, w []float64, worth float64) Mixture {
 		worker.addWidened(m[k].Cov, f.root, f.k, f.n, p.Cov)
 	}
 	return m
+}
+
+// strayParts gives a part to each cluster of strays, and uses up their weights. A
+// cluster is the farthest stray that has some weight, and all within half its
+// distance from the mean. One with too few points to show its shape has the usual
+// covariance added to its own.
+func strayParts(u [][]float64, strays, usual []float64) (parts []chartPart) {
+	const most = 4
+	squares := func(i int, from []float64) (sum float64) {
+		for d, row := range u {
+			sum += (row[i] - from[d]) * (row[i] - from[d])
+		}
+		return sum
+	}
+	origin, leader := make([]float64, len(u)), make([]float64, len(u))
+	for vec.Sum(strays) > math.Exp(lightest) {
+		reach, faint := -1.0, vec.Max(strays)/1e4
+		for i, w := range strays {
+			if w > faint && squares(i, origin) > reach {
+				reach = squares(i, origin)
+				for d, row := range u {
+					leader[d] = row[i]
+				}
+			}
+		}
+		cluster := make([]float64, len(strays))
+		for i, w := range strays {
+			if w > 0 && (len(parts) == most-1 || squares(i, leader) <= reach/4) {
+				cluster[i], strays[i] = w, 0
+			}
+		}
+		mass := vec.Sum(cluster)
+		if !(mass > math.Exp(lightest)) {
+			continue
+		}
+		c := Moments(u, cluster)
+		if mass*mass < 16*float64(len(u))*vec.Dot(cluster, cluster) {
+			vec.Add(c.Cov, c.Cov, usual)
+		}
+		parts = append(parts, chartPart{Component: c})
+	}
+	return parts
 }
 
 // firstParts cuts the points into groups, each of which is about Gaussian.
@@ -121,7 +163,8 @@ func firstParts(u [][]float64, w []float64, worth float64) []chartPart {
 		groups = append(groups, Moments(smc.Window(nil, even, first, first+size), share[:size]))
 		first += size
 	}
-	return rejoin(groups, float64((len(u)+1)*(len(u)+2))/2/float64(len(picks)))
+	parameters := float64((len(u)+1)*(len(u)+2)) / 2
+	return rejoin(groups, 1.5*parameters/float64(len(picks)))
 }
 
 // rejoin merges runs of groups, for the highest classification likelihood less a
