@@ -64,7 +64,8 @@ func TestAPairedMisfitIsThatOfThePosterior(t *testing.T) {
 	theta, x := readings(8000, 1)
 	misfit := func(wrong func(theta, x float64) float64) ratio.Test {
 		r := ratio.PairFunc(1, 1, func(theta, x []float64) float64 {
-			return x[0]*x[0]/4 - math.Pow(x[0]-theta[0], 2)/2 + math.Ln2/2 + wrong(theta[0], x[0])
+			z := x[0] - theta[0]
+			return x[0]*x[0]/4 - z*z/2 + math.Ln2/2 + wrong(theta[0], x[0])
 		})
 		return must(ratio.CheckPairs(t.Context(), r, theta, x)).Diagnostics().TwoSample
 	}

@@ -67,7 +67,7 @@ func (f *Fitted) assemble() {
 // spread returns the root mean square distance of the variants from f, over p.
 func (f *Fitted) spread(p points) float64 {
 	n := min(len(p.w), 1024)
-	x, w := window(nil, p.x, 0, n), p.w[:n]
+	x, w := window(p.x, 0, n), p.w[:n]
 	centre, d := make([]float64, n), make([]float64, n)
 	f.LogRatios(centre, x)
 	squares := 0.0

@@ -141,8 +141,8 @@ func (p polynomial) Gradient(logF []float64, grad, x [][]float64) {
 		hi := min(lo+tile, len(logF))
 		p.expand(*features, x, lo, hi)
 		combine(logF[lo:hi], p.coefficients, *features)
-		slopes := window(nil, *adjoints, 0, hi-lo)
-		p.differentiate(slopes, window(nil, *features, 0, hi-lo))
+		slopes := window(*adjoints, 0, hi-lo)
+		p.differentiate(slopes, window(*features, 0, hi-lo))
 		for d, column := range grad {
 			if p.degree == 0 {
 				clear(column[lo:hi])

@@ -99,7 +99,7 @@ func (r regression) expand(g int, coefficients []float64) expansion {
 			r.basis.expand(features, p.x, lo, hi)
 			combine(wrong, coefficients, features)
 			if r.offset != nil {
-				vec.Add(wrong, wrong, boundedScores(r.offset, window(nil, p.x, lo, hi)))
+				vec.Add(wrong, wrong, boundedScores(r.offset, window(p.x, lo, hi)))
 			}
 			logistic(slope, wrong, p.share)
 			e.loss += math.Abs(p.share) * vec.Dot(slope, p.w[lo:hi])

@@ -100,7 +100,7 @@ func pairs(theta, x [][]float64, s *settings) (*task, error) {
 			wrapped[d] = slices.Concat(matched.x[d], matched.x[d][:shifts])
 		}
 		for k := 1; k <= shifts; k++ { // each x with the θ from k rows further on
-			shifted := append(window(nil, wrapped, k, k+len(matched.w)), matched.x[t.thetaDim:]...)
+			shifted := append(window(wrapped, k, k+len(matched.w)), matched.x[t.thetaDim:]...)
 			t.parts[g] = append(t.parts[g], part{points{shifted, matched.w}, -0.5 / float64(shifts)})
 		}
 	}
@@ -230,9 +230,8 @@ func (t *task) column(d int) []float64 {
 	return slices.Concat(pieces...)
 }
 
-// window sets view to points lo to hi of the block x, and returns it.
-func window(view, x [][]float64, lo, hi int) [][]float64 {
-	view = view[:0]
+// window returns a view of points lo to hi of the block x.
+func window(x [][]float64, lo, hi int) (view [][]float64) {
 	for _, column := range x {
 		view = append(view, column[lo:hi])
 	}

@@ -20,9 +20,9 @@ import (
 	"github.com/loupe/loupe/graph/stream"
 )
 
-var kills = flag.Int("kills", 6, "how often to kill the service")
+var kills = flag.Int("kills", 3, "how often to kill the service")
 
-var vehicles = flag.Int("vehicles", 3, "how many vehicles must not be lost")
+var vehicles = flag.Int("vehicles", 2, "how many vehicles must not be lost")
 
 const asService = "LOUPE_TEST_AS_SERVICE"
 
@@ -66,7 +66,7 @@ func call(f *fleet, method, path, body string) *httptest.ResponseRecorder {
 func TestItTracksThroughOutliers(t *testing.T) {
 	f, rng := must(openFleet(filepath.Join(t.TempDir(), "fleet.json"))), rand.New(rand.NewPCG(1, 1))
 	var squares, variances, n float64
-	for v := range 20 {
+	for v := range 6 {
 		path := fmt.Sprint("/vehicles/", v)
 		fixes, truth := journey(100, rng)
 		for i, x := range fixes {

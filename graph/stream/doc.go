@@ -18,8 +18,9 @@
 //	too late   late, repeated   Now  predicted
 //
 // Beliefs are exact for linear-Gaussian, discrete and conjugate models. Other
-// models get particles, or stay Gaussian: a nonlinear step goes through sigma
-// points, and any other sensor is matched by its moments.
+// models get particles, or a sum of Gaussians whose every update is tested against
+// the reading's true density. When either falls short, the belief is drawn afresh
+// from an earlier one and the readings since.
 //
 // Every change is tried on the side first, so an error leaves the stream as it
 // was, and [Stream.Score] can judge a reading without absorbing it.

@@ -144,3 +144,27 @@ func TestDamagedDataIsRefused(t *testing.T) {
 		t.Error("the stream changed")
 	}
 }
+
+// One range leaves a ring, which no few Gaussians fit. So the state keeps the reading itself.
+func TestARingResumesBitForBit(t *testing.T) {
+	beacon := expr.Arg(1, 2)
+	distance := expr.Apply(func(dst, x []float64) { dst[0] = math.Hypot(x[0]-x[2], x[1]-x[3]) }, 1, expr.Arg(0, 2), beacon)
+	spec := stream.Spec{
+		Prior:   must(belief.NewGaussian([]float64{0, 0}, diag(25, 25))),
+		Sensors: sensors{"": factor.Normal(distance, expr.Const(0.05*0.05))},
+	}
+	s, resumed := start(spec), start(spec)
+	add(t, s, at(0, 5, -4, 0))
+	if err := resumed.UnmarshalBinary(must(s.MarshalBinary())); err != nil {
+		t.Fatal(err)
+	}
+	add(t, s, at(0, 5, 4, 0))
+	add(t, resumed, at(0, 5, 4, 0))
+	if !bytes.Equal(must(s.MarshalBinary()), must(resumed.MarshalBinary())) {
+		t.Error("the resumed stream differs")
+	}
+	// The rings cross at (0, ±3), and the prior favours neither.
+	if got := must(resumed.Marginal(nil)); math.Abs(got[1]) > 0.3 || math.Abs(got[5]/9-1) > 0.05 {
+		t.Errorf("got %v, want the second coordinate at 0 with the variance 9", got)
+	}
+}

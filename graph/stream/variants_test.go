@@ -28,7 +28,8 @@ func (r offsetFit) Variants() []ratio.Ratio {
 
 func (r offsetFit) LogRatios(dst []float64, x [][]float64) {
 	for i, theta := range x[0] {
-		dst[i] = -math.Pow(x[1][i]-theta-r.offset, 2)/2 - math.Log(2*math.Pi)/2
+		z := x[1][i] - theta - r.offset
+		dst[i] = -z*z/2 - math.Log(2*math.Pi)/2
 	}
 }
 
