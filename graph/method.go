@@ -97,20 +97,28 @@ func candidates(part *problem.Part, settings *problem.Settings, asked Method) []
 		return []candidate{closedForm}
 	case HMC, Laplace:
 		return []candidate{nested}
-	case Particles:
-		return []candidate{particles, nested}
+	case Auto:
+		if _, err := closedForm.plan(); !errors.Is(err, ErrUnsupported) {
+			return []candidate{closedForm}
+		}
 	}
-	if _, err := closedForm.plan(); !errors.Is(err, ErrUnsupported) {
-		return []candidate{closedForm}
-	}
+
 	solver, _ := nested.plan()
-	switch solver, ok := solver.(*nest.Solver); {
-	case !ok, solver.Opaque() && part.Dims() <= blackBoxDims && part.HasPrior(), settings.Particles > 0 && solver.Method() == problem.HMC:
-		return []candidate{particles, nested, tested}
-	case solver.Dim() > manyCoordinates:
-		return []candidate{tested, nested, particles}
+	nesting, ok := solver.(*nest.Solver)
+	wantsWeights := asked == Particles || settings.Particles > 0
+	order := []candidate{nested, particles, tested}
+	switch {
+	case !ok, wantsWeights && !nesting.Weighs():
+		order = []candidate{particles, nested, tested}
+	case nesting.Opaque() && (asked == Particles || part.Dims() <= blackBoxDims && part.HasPrior()):
+		order = []candidate{particles, nested, tested}
+	case nesting.Dim() > manyCoordinates:
+		order = []candidate{tested, nested, particles}
 	}
-	return []candidate{nested, particles, tested}
+	if asked == Particles {
+		return order[:2]
+	}
+	return order
 }
 
 // A plannedPart has a solver for its first candidate, and others to fall back on.
@@ -165,7 +173,7 @@ func (p *plannedPart) solve(ctx context.Context, in *problem.Inputs) (problem.So
 		if err == nil {
 			return solution, cmp.Or(Method(solution.Summary().Method), c.method), nil
 		}
-		if _, final := errors.AsType[problem.Final](err); final || ctx.Err() != nil {
+		if _, final := errors.AsType[problem.Final](err); final || ctx.Err() != nil || in.Particles > 0 && errors.Is(err, ErrTooLarge) {
 			return nil, "", cmp.Or(ctx.Err(), err)
 		}
 		first = cmp.Or(first, err)

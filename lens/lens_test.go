@@ -337,7 +337,7 @@ func TestErrors(t *testing.T) {
 	points := [][]float64{make([]float64, 1000)}
 	floats.Span(points[0], 0, 1)
 	collapsed := must(belief.NewSample(points, floats.ScaleTo(make([]float64, 1000), 1e4, points[0])))
-	simulator := lens.Open(factor.Generator(1, func(e expr.Expr) expr.Expr { return expr.Add(x0, e) }))
+	simulator := lens.Open(factor.Generator(1, func(e expr.Expr) expr.Expr { return expr.Add(x0, expr.Sin(e)) }))
 	stopped, stop := context.WithCancel(ctx)
 	stop()
 	for _, c := range []struct {

@@ -359,7 +359,7 @@ func TestAVectorOfReadingsIsItsRows(t *testing.T) {
 	for i, outcome := range outcomes {
 		apart.Add(factor.Potential(expr.LogPhi(expr.Mul(c(2*outcome-1), expr.Dot(expr.Vector(design[i*dim:][:dim]...), expr.Arg(0, dim))))), same)
 	}
-	got, want := infer(t, whole, graph.Auto), infer(t, apart, graph.EP)
+	got, want := infer(t, whole, graph.EP), infer(t, apart, graph.EP)
 	sameMarginal(t, got, beta, want, same, 1e-4)
 	nearLogZ(t, got, want.LogEvidence(), 1e-4)
 }

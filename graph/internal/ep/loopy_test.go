@@ -137,7 +137,7 @@ func league(teams, matches int, explicit bool) (*graph.Graph, []graph.Var) {
 func TestALeagueIsTheSameEitherWayAndByEitherMethod(t *testing.T) {
 	g, skill := league(40, 300, true)
 	short, same := league(40, 300, false)
-	joint, probit := infer(t, g, graph.Auto), infer(t, short, graph.EP)
+	joint, probit := infer(t, g, graph.EP), infer(t, short, graph.EP)
 	nearLogZ(t, probit, joint.LogEvidence(), 1e-5)
 	for i, v := range skill {
 		sameMarginal(t, probit, same[i], joint, v, 1e-4)

@@ -111,6 +111,9 @@ func (j *joint) reduce() (*model, error) {
 // Dim returns the number of coordinates that are left to sample.
 func (s *Solver) Dim() int { return s.dim }
 
+// Weighs reports whether so few are left that importance sampling suits them.
+func (s *Solver) Weighs() bool { return s.dim <= mostWeighed }
+
 // Opaque reports whether some factor is known only by its values.
 func (s *Solver) Opaque() bool { return s.opaque }
 
@@ -156,7 +159,7 @@ func (s *Solver) attempts(n *nesting) []attempt {
 
 // Method returns the one that is tried first.
 func (s *Solver) Method() problem.Method {
-	if s.asked == problem.Auto && s.dim <= mostWeighed {
+	if s.asked == problem.Auto && s.Weighs() {
 		return problem.Particles
 	}
 	return cmp.Or(s.asked, problem.HMC)
@@ -175,6 +178,12 @@ func (s *Solver) Explain() string {
 
 // Solve tries each method on each nesting, until one passes its diagnostics.
 func (s *Solver) Solve(ctx context.Context, in *problem.Inputs) (problem.Solution, error) {
+	for _, kind := range in.Changed {
+		was, ok := s.Factors[kind].(factor.Generative)
+		if now, still := in.Factors[kind].(factor.Generative); ok && still && was.NoiseDim() != now.NoiseDim() && len(s.recorder.Params) > 0 {
+			return nil, unsupported("these parameters change which factors have noise")
+		}
+	}
 	if !s.serves(in) {
 		graph, part := *s.Graph, *s.Part
 		graph.Factors, part.Graph = in.Factors, &graph

@@ -226,6 +226,9 @@ func (s *solution) sample(x [][]float64, logW []float64, vars []int32) belief.Be
 			origin.MeanSE = append(origin.MeanSE, max(e.MeanSE, e.SD/math.Sqrt(float64(len(x[0])))))
 		}
 	}
+	if len(vars) == len(s.Vars) && len(s.equations)+len(s.simplexes)+len(s.probs) == 0 && s.draws.HasEvidence && s.method != problem.Laplace {
+		origin.Target, origin.LogZ = s.jointDensity(vars), s.draws.LogZ
+	}
 	sample, err := belief.NewSample(x, logW)
 	if err == nil {
 		sample, err = sample.With(origin)
@@ -234,6 +237,32 @@ func (s *solution) sample(x [][]float64, logW []float64, vars []int32) belief.Be
 		return problem.NoBelief{Reason: err}
 	}
 	return sample
+}
+
+// jointDensity returns the product of the part's factors, as a function of all its variables in the given order.
+func (t *target) jointDensity(vars []int32) belief.Belief {
+	var leaves []node
+	for _, v := range vars {
+		leaves = append(leaves, elements(t.joint, t.leaves, t.position(v))...)
+	}
+	program := locked(t.joint, func() *tape.Program { return t.g.Compile(t.terms, leaves, t.params) })
+	return belief.NewBlockPotential(len(leaves), func(dst []float64, x [][]float64) {
+		at := belief.NewBlock(len(dst), len(x))
+		for d, row := range x {
+			for i := range dst {
+				at[i][d] = row[i]
+			}
+		}
+		clear(dst)
+		for _, term := range t.evaluate(program(), at, nil) {
+			for i, v := range term {
+				// A factor need not be defined where another is zero.
+				if dst[i] += v; math.IsInf(v, -1) || math.IsNaN(dst[i]) {
+					dst[i] = math.Inf(-1)
+				}
+			}
+		}
+	})
 }
 
 // rows returns draws of vars at each outer draw, if they are at hand.

@@ -164,7 +164,7 @@ func healthy(d divergence.Diagnostics) bool { return d.Reliable && 4*d.ESS >= fl
 
 // adapt returns a proposal fitted to the target, and its draws if they can be kept.
 func (r *Run) adapt() (q proposal, kept *weighing, d divergence.Diagnostics, err error) {
-	const rounds, good, hopeless = 5, 0.75, 0.01
+	const rounds, good, poor = 5, 0.75, 0.01
 	n := min(len(r.modes), 16) * r.affordable(4e6, 128*r.Dim(), 512+128*r.Dim())
 	next := r.laplaceProposal()
 	for round := range rounds {
@@ -177,7 +177,7 @@ func (r *Run) adapt() (q proposal, kept *weighing, d divergence.Diagnostics, err
 		if round == 0 || now.ESS > 0.9*d.ESS { // a fitted proposal covers a skewed target better than its ESS shows
 			q, kept, d = next, s, now
 		}
-		if !improves || d.ESS > good*float64(n) && r.Cost() > 1e5 || d.ESS < hopeless*float64(n) {
+		if !improves || d.ESS > good*float64(n) && r.Cost() > 1e5 || d.ESS < poor*float64(n) {
 			break
 		}
 		w := make([]float64, n)

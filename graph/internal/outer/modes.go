@@ -2,11 +2,9 @@ package outer
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"slices"
 
-	"github.com/loupe/loupe/internal/fault"
 	"github.com/loupe/loupe/internal/special"
 	"github.com/loupe/loupe/vec"
 )
@@ -42,9 +40,16 @@ func (r *Run) findModes() error {
 	}
 	most := r.affordable(2e10/perSearch, 2*n, 1024)
 	var all []*mode
+	first := n
 	for total := n; ; n, total = total, 2*total {
 		peaks, err := r.starts(n)
 		if err == nil {
+			all, err = r.explore(all, peaks)
+		}
+		if err == nil && total == first {
+			peaks, err = r.scan(highest(all))
+		}
+		if err == nil && total == first && len(peaks) > 0 {
 			all, err = r.explore(all, peaks)
 		}
 		if err != nil {
@@ -64,66 +69,6 @@ func (r *Run) metRarely(times int) bool {
 	const heavy = -7 // the log of its mass over that of the heaviest
 	rare := func(m *mode) bool { return m.hits < times && m.logMass > r.modes[0].logMass+heavy }
 	return len(r.modes) > 1 && slices.ContainsFunc(r.modes, rare)
-}
-
-// starts returns up to n points with a density. They are draws of the prior, as
-// they are, pulled in and pushed out, and points near the origin. Half are the highest of many.
-func (r *Run) starts(n int) ([]*peak, error) {
-	const tries = 5
-	var undefined []float64
-	for try, pool := 0, r.affordable(2e6, 2*n, 8*n); try < tries; try, pool = try+1, r.affordable(2e8, pool, 8*pool) {
-		points := r.candidates(pool)
-		logP, err := r.score(nil, points)
-		if err != nil {
-			return nil, err
-		}
-		var peaks []*peak
-		for i, x := range points {
-			if special.Finite(logP[i]) {
-				peaks = append(peaks, &peak{x, logP[i]})
-			} else if isUndefined(logP[i]) && i%8 == 0 && undefined == nil {
-				undefined = x
-			}
-		}
-		if len(peaks) > n {
-			slices.SortStableFunc(peaks[n/2:], higherFirst)
-			return peaks[:n], nil
-		}
-		if len(peaks) >= n/2 || len(peaks) > 0 && try == tries-1 {
-			return peaks, nil
-		}
-	}
-	if undefined != nil {
-		return nil, &Undefined{undefined}
-	}
-	return nil, fmt.Errorf("%w: no starting point was found where every factor is positive", fault.ErrDegenerate)
-}
-
-func higherFirst(a, b *peak) int { return cmp.Compare(b.logP, a.logP) }
-
-func (r *Run) candidates(n int) [][]float64 {
-	// Of each eight, these are multiples of a draw's distance from the median. 0 is a point near the origin.
-	reach := [8]float64{1, 0, 1, 4, 1, 0.1, 0, 32}
-	points, rng := r.newPoints(n), r.rng()
-	r.Draw(points, rng)
-	column := make([]float64, n)
-	for d := range r.Dim() {
-		for i, x := range points {
-			if !special.Finite(x[d]) {
-				x[d] = 4*rng.Float64() - 2
-			}
-			column[i] = x[d]
-		}
-		median := quantileOf(column, 0.5)
-		for i, x := range points {
-			if k := reach[i%len(reach)]; k == 0 {
-				x[d] = 4*rng.Float64() - 2
-			} else {
-				x[d] = median + k*(x[d]-median)
-			}
-		}
-	}
-	return points
 }
 
 // explore climbs from the peaks, and adds the new modes that they reach to the known ones.

@@ -51,10 +51,10 @@ func TestCavity(t *testing.T) {
 			}
 			g, x := build(hidden)
 			twin, same := build(open)
-			if plan, err := g.Compile(); err != nil || !strings.Contains(plan.Explain(), "cavity") {
+			if plan, err := g.Compile(graph.Using(graph.Particles)); err != nil || !strings.Contains(plan.Explain(), "cavity") {
 				t.Fatalf("the plan does not use a cavity (error %v)", err)
 			}
-			res := infer(t, g)
+			res := infer(t, g, graph.Using(graph.Particles))
 			checkAgainst(t, res, []graph.Var{x[0], x[c.sites[0]], x[120], x[299]}, twin)
 
 			exact, err := infer(t, twin).Joint(same[120], same[c.sites[0]], same[125])

@@ -100,10 +100,10 @@ func TestChainsMatchTheExactMethod(t *testing.T) {
 			g, twin := graph.New(), graph.New()
 			x := build(g, hidden)
 			build(twin, open)
-			if plan, err := g.Compile(); err != nil || !strings.Contains(plan.Explain(), "smoother") {
+			if plan, err := g.Compile(graph.Using(graph.Particles)); err != nil || !strings.Contains(plan.Explain(), "smoother") {
 				t.Fatalf("the plan is not a chain (error %v)", err)
 			}
-			checkAgainst(t, infer(t, g), []graph.Var{x[0], x[1], x[len(x)/3], x[len(x)-1]}, twin)
+			checkAgainst(t, infer(t, g, graph.Using(graph.Particles)), []graph.Var{x[0], x[1], x[len(x)/3], x[len(x)-1]}, twin)
 		})
 	}
 }

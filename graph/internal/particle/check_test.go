@@ -25,9 +25,10 @@ func logNormal(x, mean, variance float64) float64 {
 
 // hidden is the likelihood N(x; mean, variance), in a form that no method can see through.
 func hidden(mean, variance float64) factor.Factor {
-	offset := expr.Sub(first, number(mean))
-	return factor.Potential(expr.Add(expr.Div(expr.Mul(offset, offset), number(-2*variance)), number(logNormal(0, 0, variance))))
+	return blackBox{factor.Observation(variance, mean).(factor.Density)}
 }
+
+type blackBox struct{ factor.Density }
 
 // scalar returns a graph of one variable with the given factors.
 func scalar(factors ...factor.Factor) (*graph.Graph, graph.Var) {

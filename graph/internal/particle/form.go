@@ -60,9 +60,9 @@ func newForm(n *net, centred bool) *form {
 		}
 		f.places[i] = p
 	}
-	f.adopt(f.locals(f.summable))
+	f.adopt(f.locals())
 	for _, l := range f.inner {
-		f.places[l.vars[0]] = place{way: summed}
+		f.places[l.variable] = place{way: summed}
 	}
 	for i := range f.places {
 		p := &f.places[i]
@@ -249,18 +249,14 @@ func (m *model) Score(logQ, logL []float64, u [][]float64) error {
 	for _, i := range m.form.outerWeighers {
 		m.weigh(logL, i, none)
 	}
-	return m.expandLocals(logQ, logL, u, nil)
+	return m.sumLocals(logQ, logL, nil)
 }
 
-// expandLocals closes the outer variables' block, and then sums or steers each local.
-func (m *model) expandLocals(logQ, logL []float64, u [][]float64, rng *vec.Rand) error {
+// sumLocals closes the outer variables' block, and then sums out each local.
+func (m *model) sumLocals(logQ, logL []float64, rng *vec.Rand) error {
 	err := m.close(logQ, logL)
 	for i := 0; i < len(m.form.inner) && err == nil; i++ {
-		if l := &m.form.inner[i]; m.form.places[l.vars[0]].way == summed {
-			err = m.sum(logQ, logL, l, rng)
-		} else {
-			err = m.steer(logQ, logL, l, u)
-		}
+		err = m.sum(logQ, logL, &m.form.inner[i], rng)
 	}
 	return err
 }
@@ -273,7 +269,7 @@ func (m *model) valuesAt(x, u [][]float64, rng *vec.Rand) {
 	for _, v := range m.form.outerVars {
 		m.expand(ignored, u, v)
 	}
-	_ = m.expandLocals(ignored, ignored, u, rng) // every fault is forgiven at -Inf
+	_ = m.sumLocals(ignored, ignored, rng) // every fault is forgiven at -Inf
 }
 
 // trial returns a model that holds n draws of the owners, faulty or not.

@@ -11,24 +11,17 @@ import (
 
 const maxSummedStates = 32
 
-// A local is a variable from which nothing random is drawn, with all that depends
-// on it. The locals of a form share no node, so they are independent given the
-// other variables, and each can follow its own posterior:
-//
-//   - A discrete one, such as the label of a point in a mixture, is summed out.
-//   - A real one, such as an effect in a hierarchy, can be steered: its noise is
-//     z = m + s·u, where m and s are the centre and width of the posterior of z given
-//     the rest. However thin and curved the target is in z, it is round in u.
+// A local is a discrete variable from which nothing random is drawn, such as the
+// label of a point in a mixture, with all that depends on it. The locals of a form
+// share no node, so they are independent given the other variables, and each is summed out.
 type local struct {
-	vars      []int32 // just one, unless several are steered jointly
-	followers []int32 // the variables that are functions of them, in order
+	variable  int32
+	followers []int32 // the variables that are functions of it, in order
 	weighers  []int32
-	search    bool // it is steered, and its posterior is not Gaussian
 }
 
-// locals returns the local of each variable that has one and is wanted, those
-// with the fewest weighers to a dimension first.
-func (f *form) locals(wanted func(v int32) bool) (locals []local) {
+// locals returns the local of each variable that has one, those with the fewest weighers first.
+func (f *form) locals() (locals []local) {
 	uses, rank := make([][]int32, len(f.vars)), make([]int, len(f.vars))
 	for i := range f.nodes {
 		for _, v := range f.nodes[i].ports {
@@ -41,7 +34,7 @@ func (f *form) locals(wanted func(v int32) bool) (locals []local) {
 		rank[v] = at
 	}
 	for _, v := range f.order {
-		if !wanted(v) {
+		if !f.summable(v) {
 			continue
 		}
 		if l, ok := f.localOf(v, uses); ok {
@@ -49,15 +42,13 @@ func (f *form) locals(wanted func(v int32) bool) (locals []local) {
 			locals = append(locals, l)
 		}
 	}
-	slices.SortStableFunc(locals, func(a, b local) int { return cmp.Compare(f.load(a), f.load(b)) })
+	slices.SortStableFunc(locals, func(a, b local) int { return cmp.Compare(len(a.weighers), len(b.weighers)) })
 	return locals
 }
 
-func (f *form) load(l local) int { return len(l.weighers) / int(f.vars[l.vars[0]].dim) }
-
 // localOf follows v through the nodes that use each variable.
 func (f *form) localOf(v int32, uses [][]int32) (l local, ok bool) {
-	l.vars = []int32{v}
+	l.variable = v
 	seen := map[int32]bool{}
 	for queue := slices.Clone(uses[v]); len(queue) > 0; queue = queue[1:] {
 		i := queue[0]
@@ -78,14 +69,13 @@ func (f *form) localOf(v int32, uses [][]int32) (l local, ok bool) {
 // adopt adds to the form each candidate that shares nothing with those before it.
 func (f *form) adopt(candidates []local) {
 	vars, nodes := make([]bool, len(f.vars)), make([]bool, len(f.nodes))
-	all := slices.Concat(f.inner, candidates)
-	f.inner = nil
-	for _, l := range all {
+	for _, l := range candidates {
 		if anyOf(vars, l.followers) || anyOf(nodes, l.weighers) {
 			continue
 		}
 		f.inner = append(f.inner, l)
-		for _, v := range slices.Concat(l.vars, l.followers) {
+		vars[l.variable] = true
+		for _, v := range l.followers {
 			vars[v] = true
 		}
 		for _, i := range l.weighers {
@@ -122,7 +112,7 @@ func (m *model) follow(sum []float64, l *local) {
 // sum adds to logL the log of the sum of l's nodes over its states. If rng is not
 // nil, it leaves l at a draw of its posterior.
 func (m *model) sum(logQ, logL []float64, l *local, rng *vec.Rand) error {
-	v, value := &m.vars[l.vars[0]], m.form.of(m.x, l.vars[0])[0]
+	v, value := &m.vars[l.variable], m.form.of(m.x, l.variable)[0]
 	rows := m.fit.Block(int(v.states)+2, len(logL))
 	top, total, shares := rows[0], rows[1], rows[2:]
 	vec.Fill(top, -math.MaxFloat64)

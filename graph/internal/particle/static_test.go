@@ -113,7 +113,7 @@ func TestOpaqueSample(t *testing.T) {
 	checkMoments(t, res, x, 0.5, 0.5)
 
 	g, _ = scalar(prior, hidden(8, 1e-4))
-	refuses(t, g, graph.ErrDegenerate, `potential("x")`, "give a sample")
+	refuses(t, g, graph.ErrDegenerate, `blackBox("x")`, "give a sample")
 
 	// Another variable may still be tempered, while x keeps to its points.
 	build := func(at float64) (*graph.Graph, graph.Var) {
