@@ -56,6 +56,9 @@ func Plan(p *problem.Part, readings []float64, asked problem.Method) (*Solver, e
 	for _, l := range layers {
 		s.dim -= len(l.leaves) - len(l.inexact)
 	}
+	if asked == problem.Particles && s.dim > mostTempered {
+		return nil, unsupported("%d coordinates are left after elimination, and at most %d can be tempered", s.dim, mostTempered)
+	}
 	// Eliminating is worth a hundred times the work of the plain density, which a sampler would need far more often.
 	size := 0
 	for _, uses := range j.g.Uses(m.density) {

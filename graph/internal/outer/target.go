@@ -114,7 +114,7 @@ func (r *Run) affordable(work float64, fewest, most int) int {
 // checkSize refuses to keep n points that, with their reported values, exceed the budget.
 func (r *Run) checkSize(n int) error {
 	if need := 16 * int64(n) * int64(r.Dim()+3); r.Budget > 0 && need > r.Budget {
-		return fmt.Errorf("%w: %d draws of %d coordinates need %.3g MB, and the budget is %.3g MB: raise it, or ask for less precision",
+		return fmt.Errorf("%w: %d particles of %d coordinates need %.3g MB, and the budget is %.3g MB: raise it, or ask for less precision",
 			fault.ErrTooLarge, n, r.Dim(), float64(need)/1e6, float64(r.Budget)/1e6)
 	}
 	return nil

@@ -166,6 +166,12 @@ func TestOutlierCollapsesAChain(t *testing.T) {
 	g, x := autoregression(hidden, 50)
 	g.Add(factor.Custom(func(x []float64) float64 { return logNormal(x[0], 30, 0.01) }, factor.Real("x", 1)), x[25])
 	refuses(t, g, graph.ErrDegenerate, `custom("x[25]")`, "more particles")
+
+	// By default, chains take over.
+	twin, _ := autoregression(open, 50)
+	same, _ := twin.Lookup("x[25]")
+	twin.Add(open(30, 0.01), same)
+	checkAgainst(t, infer(t, g), []graph.Var{x[0], x[24], x[25]}, twin)
 }
 
 func TestDefaultAnswersACollapseWithMoreParticles(t *testing.T) {
