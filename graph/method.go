@@ -84,7 +84,7 @@ func candidates(part *problem.Part, settings *problem.Settings, asked Method) []
 
 	closedForm := row(Exact, "its factors are conjugate", conjugate.Plan)
 	nested := row(cmp.Or(asked, HMC), "what is exact is eliminated, and the rest is sampled", func(p *problem.Part, s *problem.Settings) (problem.Solver, error) {
-		solver, err := nest.Plan(p, s.Readings, problem.Method(asked))
+		solver, err := nest.Plan(p, s, problem.Method(asked))
 		if err != nil {
 			return nil, err
 		}

@@ -3,6 +3,8 @@
 package points
 
 import (
+	"slices"
+
 	"encoding/binary"
 	"math"
 
@@ -83,4 +85,15 @@ func Moments(x [][]float64, w []float64) (mean, cov []float64) {
 		}
 	}
 	return mean, cov
+}
+
+// Transpose turns a block by dimension into one by point, or back.
+func Transpose(rows [][]float64) [][]float64 {
+	out := slices.Collect(slices.Chunk(make([]float64, len(rows)*len(rows[0])), len(rows)))
+	for i, row := range rows {
+		for j, x := range row {
+			out[j][i] = x
+		}
+	}
+	return out
 }

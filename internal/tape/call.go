@@ -11,6 +11,7 @@ import (
 // where x[d][i] is coordinate d of point i, and may be called concurrently.
 type Func struct {
 	Results int
+	Cost    int // of one point, in multiply-adds, if it is known to be high
 	Eval    func(dst, x [][]float64)
 	// Gradient, if not nil, gives the value and the derivatives of a function
 	// with one result. Without it, derivatives are central differences.

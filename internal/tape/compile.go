@@ -47,6 +47,9 @@ func (p *Program) Size() int {
 		size += len(p.products) - int(p.run[0].product)
 		for _, b := range p.batches[p.run[0].batch:] {
 			size += perFunction * int(b.n)
+			if b.f != nil {
+				size += b.f.Cost * int(b.n)
+			}
 		}
 	}
 	return size

@@ -2,6 +2,7 @@ package tape
 
 import (
 	"math"
+	"math/bits"
 	"slices"
 )
 
@@ -47,6 +48,14 @@ func New() *Graph {
 	return &Graph{
 		nodes: []Instruction{{Op: Const, sign: nonNegative}, {Op: Const, K: 1, sign: positive}},
 		table: make([]Node, 64),
+	}
+}
+
+// Grow makes room for n more nodes.
+func (g *Graph) Grow(n int) {
+	g.nodes = slices.Grow(g.nodes, n)
+	if size := 1 << bits.Len(uint(g.held+n)*3/2); size > len(g.table) {
+		g.rehash(size)
 	}
 }
 
@@ -125,7 +134,7 @@ func (g *Graph) intern(in Instruction) Node {
 	n := g.add(in)
 	g.table[i] = n
 	g.held++
-	if 2*g.held > len(g.table) {
+	if 3*g.held > 2*len(g.table) {
 		g.rehash(4 * len(g.table))
 	}
 	return n

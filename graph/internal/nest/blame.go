@@ -80,6 +80,11 @@ func (t *target) blame(point []float64) error {
 			values[e] = 1 // an inner variable that the fault has spoilt
 		}
 	}
+	if t.sweeps != nil {
+		if _, err := t.sweeps.solve(fixedIn(t.joint, values), true); err != nil {
+			return err
+		}
+	}
 	p := locked(t.joint, func() *tape.Program { return t.g.Compile(t.terms, slices.Concat(t.leaves, t.noise), t.params) })()
 	for i, term := range t.evaluate(p, [][]float64{values}, nil) {
 		if term[0] < math.Inf(1) {

@@ -10,6 +10,8 @@
 //	conjugate.go   integrates gamma and beta variables in closed form
 //	pool.go        reduces many normal readings to their sufficient statistics
 //	layers.go      finds what to fix so that the normal terms are linear-Gaussian
+//	sweeps.go      hands a long series to the exact solver, in place of writing it out
+//	centre.go      turns the noise of a long recursion into its states, which keeps it sparse
 //	gaussian.go    eliminates those variables, or whitens them if other terms need them
 //
 // An eliminator reads its structure from the formula, never from a factor's type,

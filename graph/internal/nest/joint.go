@@ -34,6 +34,7 @@ type joint struct {
 	simplexes []int32 // the variables that sum to 1
 	equations []equation
 	fitted    []int32 // the nodes that have an estimation error
+	sweeps    *sweeps // nil if every node is written out
 	opaque    bool    // some factor has no formula
 }
 
@@ -57,10 +58,14 @@ func unsupported(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", fault.ErrUnsupported, fmt.Sprintf(format, args...))
 }
 
-func newJoint(p *problem.Part, readings []float64) (*joint, error) {
+func newJoint(p *problem.Part, s *problem.Settings) (*joint, error) {
 	j := &joint{
-		Part: p, g: tape.New(), readings: readings,
+		Part: p, g: tape.New(), readings: s.Readings, sweeps: findSweeps(p, s),
 		first: make([]int32, len(p.Vars)+1), owner: slices.Repeat([]int32{none}, len(p.Vars)), terms: make([]node, len(p.Nodes)),
+	}
+	const nodesEach = 32 // what a use of a factor mostly comes to, once it is eliminated
+	if j.sweeps == nil {
+		j.g.Grow(nodesEach * len(p.Nodes))
 	}
 	j.recorder = expr.NewRecorder(j.g)
 	for i, v := range p.Vars {
@@ -70,6 +75,12 @@ func newJoint(p *problem.Part, readings []float64) (*joint, error) {
 	kinds := map[int32]*kind{}
 	var ports [][]node
 	for i, n := range p.Nodes {
+		if slices.ContainsFunc(p.Scope(n), j.swept) {
+			if n == j.sweeps.block.Nodes[0] {
+				j.terms[i] = j.g.Call(j.sweeps.logZ(), fixedIn(j, j.leaves)...)[0]
+			}
+			continue
+		}
 		k := kinds[p.Kind[n]]
 		if k == nil {
 			if k = newKind(p.Factors[p.Kind[n]]); k == nil {

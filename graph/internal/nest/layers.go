@@ -175,7 +175,7 @@ func (m *model) funnels(d division, leaves []node) bool {
 	uses, count := g.Uses(weighed...), 0
 	for _, c := range m.coordinates {
 		if within[c.leaf] && uses[c.leaf] > 0 {
-			if count++; count > preconditioned || slices.ContainsFunc(m.parents(m.position(c.variable)), m.isUnknown) {
+			if count++; count > preconditioned || m.centred || slices.ContainsFunc(m.parents(m.position(c.variable)), m.isUnknown) {
 				return true
 			}
 		}

@@ -32,7 +32,7 @@ func (n *nesting) compileMoments() *moments {
 		layer *gaussian
 		index int32
 	}
-	places := make(map[node]place, len(n.leaves))
+	places := map[node]place{}
 	for _, l := range n.gaussians {
 		for j := int32(len(l.leaves)) - 1; j >= 0 && len(l.corrections) == 0; j-- {
 			places[l.leaves[j]] = place{l, j}
@@ -41,11 +41,14 @@ func (n *nesting) compileMoments() *moments {
 	}
 	m := &moments{first: make([]int32, len(n.Vars)+1)}
 	var outputs []node
+	marginals := n.marginals
 	for i, v := range n.Vars {
 		values := elements(n.joint, n.values, i)
 		layer := places[values[0]].layer
 		switch {
 		case !n.isInner[i]:
+		case n.swept(v):
+			outputs, marginals = append(outputs, marginals[:n.MarginalLen(v)]...), marginals[n.MarginalLen(v):]
 		case n.States[v] > 0:
 			outputs = append(outputs, n.probs[values[0]]...)
 		case layer == nil || len(values) > widestGaussian || slices.ContainsFunc(values, func(x node) bool { return places[x].layer != layer }):
@@ -78,19 +81,22 @@ type mixture struct {
 	n              int
 	mean, variance []float64   // by output
 	kept           [][]float64 // by output: its values at the first draws
+	weights        []float64   // of those; they sum to 1
 }
 
 // A tally sums outputs and their squares, measured from a first value so that nothing cancels.
 type tally struct {
+	weight       float64
 	sum, squares []float64
 }
 
-// mix runs the moments on equally weighted points, in random order, until more
+// mix runs the moments on weighted points, which are in random order, until more
 // of them would not improve any variable's mean by much.
-func (t *target) mix(ctx context.Context, points [][]float64, precision float64, seed uint64) (*mixture, error) {
+func (t *target) mix(ctx context.Context, points [][]float64, weights []float64, precision float64, seed uint64) (*mixture, error) {
 	const (
 		shards, fewest, mostKept, keptNumbers = 4, 64, 8192, 1 << 24
 		mostDraws, cheap                      = 1 << 15, 3e8 // multiply-adds
+		free                                  = 3e7
 	)
 	x := &mixture{moments: t.moments()}
 	outputs := x.Outputs()
@@ -107,7 +113,10 @@ func (t *target) mix(ctx context.Context, points [][]float64, precision float64,
 	}
 	x.kept, x.mean, x.variance = make([][]float64, outputs), make([]float64, outputs), make([]float64, outputs)
 	origin := make([]float64, outputs)
-	cycle := slices.Concat(points, points[:min(len(points), tape.Wide)])
+	cycle, cycleWeights := slices.Clone(points), slices.Clone(weights)
+	for i := range tape.Wide {
+		cycle, cycleWeights = append(cycle, cycle[i]), append(cycleWeights, cycleWeights[i])
+	}
 	run := func(worker, at int) *tape.Machine {
 		if machines[worker] == nil {
 			machines[worker] = t.machine(x.Program)
@@ -123,7 +132,7 @@ func (t *target) mix(ctx context.Context, points [][]float64, precision float64,
 	first := run(0, 0)
 	first.Gather(origin, 0)
 	width := first.Width()
-	for next := fewest; x.n < next; {
+	for next := min(most, fewest+free/x.Size()/fewest*fewest); x.n < next; {
 		var block [][]float64
 		if keep := min(next, mostKept, max(fewest, keptNumbers/outputs/fewest*fewest)); keep > len(x.kept[0]) {
 			block = belief.NewBlock(outputs, keep)
@@ -134,7 +143,7 @@ func (t *target) mix(ctx context.Context, points [][]float64, precision float64,
 		}
 		par.For(shards, func(worker, shard int) {
 			for at := x.n + shard*width; at < next && ctx.Err() == nil; at += shards * width {
-				tallies[shard].add(run(worker, at), origin, x.kept, at)
+				tallies[shard].add(run(worker, at), cycleWeights[at%len(points):], origin, x.kept, at)
 			}
 		})
 		if err := ctx.Err(); err != nil {
@@ -142,12 +151,12 @@ func (t *target) mix(ctx context.Context, points [][]float64, precision float64,
 		}
 		x.n = next
 		for k := range outputs {
-			var sum, squares float64
+			var weight, sum, squares float64
 			for _, s := range tallies {
-				sum, squares = sum+s.sum[k], squares+s.squares[k]
+				weight, sum, squares = weight+s.weight, sum+s.sum[k], squares+s.squares[k]
 			}
-			shift := sum / float64(x.n)
-			x.mean[k], x.variance[k] = origin[k]+shift, max(0, squares/float64(x.n)-shift*shift)
+			shift := sum / weight
+			x.mean[k], x.variance[k] = origin[k]+shift, max(0, squares/weight-shift*shift)
 		}
 		allowed := precision / 3
 		if float64(x.n)*float64(x.Size()) > cheap {
@@ -158,15 +167,22 @@ func (t *target) mix(ctx context.Context, points [][]float64, precision float64,
 			next = min(most, int(min(1.1*needed, 16*float64(x.n)))/fewest*fewest+fewest)
 		}
 	}
+	for i := range x.kept[0] {
+		x.weights = append(x.weights, weights[i%len(weights)])
+	}
+	vec.Affine(x.weights, 1/vec.Sum(x.weights), x.weights, 0)
 	return x, nil
 }
 
-func (s *tally) add(m *tape.Machine, origin []float64, kept [][]float64, at int) {
+func (s *tally) add(m *tape.Machine, weights, origin []float64, kept [][]float64, at int) {
+	weights = weights[:m.Width()]
+	s.weight += vec.Sum(weights)
 	for k, first := range origin {
 		var sum, squares float64
 		row := m.Out(k)
-		for _, x := range row {
-			sum, squares = sum+(x-first), squares+(x-first)*(x-first)
+		for i, w := range weights {
+			x := row[i] - first
+			sum, squares = sum+w*x, squares+w*x*x
 		}
 		s.sum[k], s.squares[k] = s.sum[k]+sum, s.squares[k]+squares
 		if at < len(kept[k]) {

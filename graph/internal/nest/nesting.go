@@ -15,6 +15,7 @@ type nesting struct {
 	inputs []node // the outer coordinates: the model's, with z in place of each whitened leaf
 	params []node // the factors' parameters, and then each site's precision and centre
 	sites  []site
+	size   int // of the graph when it was made
 
 	// A variable is sampled if the outer coordinates determine it, and otherwise inner.
 	isInner []bool  // by position in Vars
@@ -23,7 +24,7 @@ type nesting struct {
 	startLeaves []node // set with start
 
 	logDensity, gradient func() *tape.Program
-	report               func() *tape.Program // the elements of the sampled variables
+	report               func() *tape.Program // the elements of the sampled variables, and then the witnesses
 	start                func() *tape.Program // the coordinates, from draws of their variables
 	probe                func() *tape.Program // the coordinates, each site's projection, and the slope in each
 	whiten               func() *tape.Program // the inputs, from the coordinates
@@ -48,7 +49,7 @@ func newNesting(m *model) *nesting {
 	}
 	m.wallOffRounding()
 	canonical := m.leavesOfCoordinates()
-	n := &nesting{model: m, inputs: slices.Clone(canonical), params: slices.Clone(m.recorder.Leaves)}
+	n := &nesting{model: m, size: g.Len(), inputs: slices.Clone(canonical), params: slices.Clone(m.recorder.Leaves)}
 	at := make(map[node]int, len(canonical))
 	for i, leaf := range canonical {
 		at[leaf] = i
@@ -72,7 +73,7 @@ func newNesting(m *model) *nesting {
 	n.drawn = sync.OnceValue(func() *tape.Rewriter { return rewriter(g, m.draws) })
 	n.logDensity = compile(n.inputs, func() []node { return []node{m.density} })
 	n.gradient = compile(n.inputs, func() []node { return append(g.Gradient(m.density, n.inputs), m.density) })
-	n.report = compile(n.inputs, func() []node { return n.drawn().All(sampled) })
+	n.report = compile(n.inputs, func() []node { return n.drawn().All(append(sampled, n.witnesses()...)) })
 	n.probe = compile(n.inputs, func() []node { return slices.Concat(n.drawn().All(canonical), taps, g.Gradient(m.density, taps)) })
 	n.whiten = compile(canonical, func() []node {
 		inputs := slices.Clone(canonical)
@@ -120,6 +121,23 @@ func (n *nesting) classify(isCoordinate map[node]int) (sampled []node) {
 		}
 	}
 	return sampled
+}
+
+// witnesses returns values that have the mean and variance of the few Gaussian
+// leaves that were eliminated last, which are the most exposed to the outer
+// coordinates' tails. Reported, they hold the outer draws to the precision of those too.
+func (n *nesting) witnesses() (values []node) {
+	const few, cheap = 2, 1 << 17 // leaves; and nodes in the graph
+	g := n.g
+	sign := g.AddScaled(g.Const(-1), 2, g.Unary(tape.Step, g.Unary(tape.Sin, g.Scale(1e5, n.inputs[0])))) // as good as random
+	for _, l := range n.gaussians {
+		for j := max(0, len(l.leaves)-few); j < len(l.leaves) && len(l.corrections) == 0 && n.size < cheap; j++ {
+			if l.whitened[j] == tape.Zero {
+				values = append(values, g.AddProduct(l.means[j], sign, g.Unary(tape.Sqrt, l.covariance(int32(j), int32(j)))))
+			}
+		}
+	}
+	return values
 }
 
 // compileStart notes the joint's leaves that starting points need, and returns their program.

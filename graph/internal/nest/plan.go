@@ -16,6 +16,7 @@ import (
 
 // The most outer coordinates for which each method is tried unasked.
 const (
+	mostExpanded = 6
 	mostWeighed  = 16
 	mostTempered = 32
 )
@@ -38,8 +39,8 @@ type outcome struct {
 // Plan plans a connected part for the method that was asked for, or for any. It
 // declines with fault.ErrUnsupported a part that has an unobserved count, a factor with
 // no density or with an estimation error, or discrete variables too entangled to sum out.
-func Plan(p *problem.Part, readings []float64, asked problem.Method) (*Solver, error) {
-	j, err := newJoint(p, readings)
+func Plan(p *problem.Part, settings *problem.Settings, asked problem.Method) (*Solver, error) {
+	j, err := newJoint(p, settings)
 	if err != nil {
 		return nil, err
 	}
@@ -52,6 +53,10 @@ func Plan(p *problem.Part, readings []float64, asked problem.Method) (*Solver, e
 	}
 	terms := split(j.g, m.density)
 	layers := m.findLayers(terms)
+	if len(layers) > 0 && m.centreRecursions(terms, layers[0].leaves) {
+		terms = split(j.g, m.density)
+		layers = m.findLayers(terms)
+	}
 	s := &Solver{joint: j, asked: asked, dim: len(m.coordinates)}
 	for _, l := range layers {
 		s.dim -= len(l.leaves) - len(l.inexact)
@@ -95,6 +100,9 @@ func (j *joint) reduce() (*model, error) {
 		return nil, err
 	}
 	m, err := j.chart()
+	if err == nil && j.sweeps != nil {
+		m.sweep()
+	}
 	if err == nil {
 		err = m.sumDiscrete()
 	}
@@ -137,6 +145,7 @@ type attempt struct {
 }
 
 var (
+	expansion   = attempt{problem.Particles, outer.Expansion, "a tested expansion at the mode"}
 	importance  = attempt{problem.Particles, outer.Importance, "importance sampling"}
 	hamiltonian = attempt{problem.HMC, outer.Hamiltonian, "No-U-Turn chains"}
 	tempering   = attempt{problem.Particles, outer.Tempering, "tempering"}
@@ -152,6 +161,8 @@ func (s *Solver) attempts(n *nesting) []attempt {
 		return []attempt{laplace}
 	case s.asked == problem.Particles:
 		return []attempt{importance, tempering}
+	case dim <= mostExpanded && n.logDensity().Size() > outer.Costly:
+		return []attempt{expansion, importance, hamiltonian, tempering}
 	case dim <= mostWeighed:
 		return []attempt{importance, hamiltonian, tempering}
 	case dim <= mostTempered:
@@ -190,7 +201,9 @@ func (s *Solver) Solve(ctx context.Context, in *problem.Inputs) (problem.Solutio
 	if !s.serves(in) {
 		graph, part := *s.Graph, *s.Part
 		graph.Factors, part.Graph = in.Factors, &graph
-		fresh, err := Plan(&part, in.Values, s.asked)
+		settings := *in.Settings
+		settings.Readings = in.Values
+		fresh, err := Plan(&part, &settings, s.asked)
 		if err != nil {
 			return nil, err
 		}
@@ -270,7 +283,7 @@ func (s *Solver) serves(in *problem.Inputs) bool {
 	for _, n := range s.Nodes {
 		kind := s.Kind[n]
 		if slices.Contains(in.Changed, kind) {
-			if p, ok := s.Factors[kind].(factor.Parametric); !ok || len(p.Params()) == 0 || s.opaque {
+			if p, ok := s.Factors[kind].(factor.Parametric); !ok || len(p.Params()) == 0 || s.opaque || s.sweeps != nil {
 				return false
 			}
 		}

@@ -13,15 +13,17 @@ import (
 // same sum. Their residuals are A·x, for a matrix of numbers and some formulas x,
 // and ‖A·x‖ = ‖R·x‖ where A = QR. So a regression costs the same at any number of rows.
 func (m *model) poolSquares() {
-	const longest = 1 << 12 // of the expansion of one residual
-	g := m.g
+	const longest, mostLong = 1 << 10, 64 // steps in the expansion of one residual; and those that may take more
+	g, long := m.g, 0
 	var kept []term
 	groups := map[node]*pool{}
 	for _, t := range split(g, m.density) {
 		s, ok := asSquare(g, t)
 		var row []term
-		if ok {
-			row, ok = expand(nil, g, s.residual, longest)
+		if ok = ok && long < mostLong; ok {
+			if row, ok = expand(nil, g, s.residual, longest); !ok {
+				long++
+			}
 		}
 		if !ok {
 			kept = append(kept, t)

@@ -9,18 +9,21 @@ import (
 	"github.com/loupe/loupe/vec"
 )
 
-// mixtureQuantile returns a quantile of the even mixture of N(means, variances),
-// in its own deviations from its own mean. It takes safeguarded Newton steps.
+// mixtureQuantile returns a quantile of the mixture of N(means, variances), less
+// its mean, and its deviation. It takes safeguarded Newton steps.
 // Φ(z) is Page's (1977) logistic of a cubic, which vectorises and is right to 1.4e-4.
-func mixtureQuantile(means, variances []float64, p float64) float64 {
+func mixtureQuantile(means, variances, weights []float64, p float64) (quantile, sd float64) {
 	const linear, cubic, steps, tolerance = 1.5976, 0.070566, 40, 2e-3
 	n := len(means)
-	work := make([]float64, 5*n)
-	offset, inverse, z, a, b := work[:n], work[n:2*n], work[2*n:3*n], work[3*n:4*n], work[4*n:]
-	vec.Affine(offset, 1, means, -vec.Sum(means)/float64(n))
-	sd := math.Sqrt((vec.Dot(offset, offset) + vec.Sum(variances)) / float64(n))
+	var few [6 * 64]float64
+	work := append(few[:0], make([]float64, 6*n)...)
+	offset, inverse, z, a, b, w := work[:n], work[n:2*n], work[2*n:3*n], work[3*n:4*n], work[4*n:5*n], work[5*n:]
+	vec.Affine(w, 1/vec.Sum(weights), weights, 0)
+	vec.Affine(offset, 1, means, -vec.Dot(means, w))
+	vec.Mul(a, offset, offset)
+	sd = math.Sqrt(vec.Dot(a, w) + vec.Dot(variances, w))
 	if !(sd > 0) {
-		return 0
+		return 0, 0
 	}
 	vec.Affine(inverse, 1/(sd*sd), variances, 1e-12)
 	vec.Sqrt(inverse, inverse)
@@ -38,7 +41,8 @@ func mixtureQuantile(means, variances []float64, p float64) float64 {
 		vec.Exp(a, a)
 		vec.Affine(b, -0.5, b, 0)
 		vec.Exp(b, b)
-		excess, density := vec.Sum(a)/float64(n)-p, vec.Dot(b, inverse)/float64(n)/math.Sqrt(2*math.Pi)
+		vec.Mul(b, b, w)
+		excess, density := vec.Dot(a, w)-p, vec.Dot(b, inverse)/math.Sqrt(2*math.Pi)
 		if excess > 0 {
 			high = q
 		} else {
@@ -46,24 +50,19 @@ func mixtureQuantile(means, variances []float64, p float64) float64 {
 		}
 		step := -excess / density
 		if math.Abs(step) < tolerance {
-			return q + step
+			return (q + step) * sd, sd
 		}
 		if q += step; !(low < q && q < high) {
 			q = (low + high) / 2
 		}
 	}
-	return q
+	return q * sd, sd
 }
 
 // sampleQuantile returns the least x at or below which the weights sum to p, by
-// quickselect. Nil weights are equal.
+// quickselect.
 func sampleQuantile(x, w []float64, p float64) float64 {
-	x = slices.Clone(x)
-	if w == nil {
-		w = slices.Repeat([]float64{1 / float64(len(x))}, len(x))
-	} else {
-		w = slices.Clone(w)
-	}
+	x, w = slices.Clone(x), slices.Clone(w)
 	for {
 		pivot, below, above := x[len(x)/2], 0, len(x)
 		for i := 0; i < above; {

@@ -52,8 +52,9 @@ func newSolution(ctx context.Context, t *target, draws *outer.Draws, method prob
 		return s, nil
 	}
 	rng := vec.NewRand(t.in.Seed, streamOrder)
+	order := rand.New(rng).Perm(len(s.weights))
 	var err error
-	if s.mixture, err = t.mix(ctx, pick(draws.Points, s.resample(len(draws.Points), rng)), precision, rng.Uint64()); err != nil {
+	if s.mixture, err = t.mix(ctx, pick(draws.Points, order), pick(s.weights, order), precision, rng.Uint64()); err != nil {
 		return nil, err
 	}
 	for i, v := range t.Vars {
@@ -66,13 +67,13 @@ func newSolution(ctx context.Context, t *target, draws *outer.Draws, method prob
 	return s, nil
 }
 
-// resample returns n indices of outer draws, in random order. They are systematic, so as few as possible repeat.
-func (s *solution) resample(n int, rng *vec.Rand) []int {
+// resample returns n indices drawn by weight, in random order. They are systematic, so as few as possible repeat.
+func resample(weights []float64, n int, rng *vec.Rand) []int {
 	indices, level := make([]int, n), rng.Float64()
-	for i, at, below := 0, 0, s.weights[0]; i < n; i++ {
-		for below*float64(n) < level+float64(i) && at < len(s.weights)-1 {
+	for i, at, below := 0, 0, weights[0]; i < n; i++ {
+		for below*float64(n) < level+float64(i) && at < len(weights)-1 {
 			at++
-			below += s.weights[at]
+			below += weights[at]
 		}
 		indices[i] = at
 	}
@@ -145,8 +146,7 @@ func (s *solution) Marginal(dst []float64, v int32) {
 		_, between := points.Moments(s.sampled(i), s.weights)
 		copy(cov, between)
 	default:
-		kept := x.kept[x.first[i]:][:dim]
-		_, between := points.Moments(kept, slices.Repeat([]float64{1 / float64(len(kept[0]))}, len(kept[0])))
+		_, between := points.Moments(x.kept[x.first[i]:][:dim], x.weights)
 		copy(cov, between)
 		if within := x.mean[int(x.first[i])+dim : x.first[i+1]]; len(within) > 0 {
 			vec.Add(cov, cov, within)
@@ -176,10 +176,16 @@ func (s *solution) Quantile(v int32, d int, p float64) float64 {
 	}
 	mean, variance := s.element(x, i, d)
 	if variance == none {
-		return sampleQuantile(x.kept[mean], nil, p)
+		return sampleQuantile(x.kept[mean], x.weights, p)
 	}
 	n, e := min(len(x.kept[mean]), components), s.error(i, d)
-	return e.Mean + e.SD*mixtureQuantile(x.kept[mean][:n], x.kept[variance][:n], p)
+	// All the draws know the mean and deviation better than these do, unless a far tail holds the variance.
+	const trusted = 1.1
+	offset, sd := mixtureQuantile(x.kept[mean][:n], x.kept[variance][:n], x.weights[:n], p)
+	if sd < trusted*e.SD && e.SD < trusted*sd {
+		offset *= e.SD / sd
+	}
+	return e.Mean + offset
 }
 
 func (s *solution) Belief(v int32) belief.Belief {
@@ -191,34 +197,35 @@ func (s *solution) Belief(v int32) belief.Belief {
 		return b
 	}
 	if s.isInner[i] && s.joint.Dim(v) == 1 {
-		return s.sample([][]float64{s.drawMixture(i)}, nil, []int32{v})
+		return s.mixtureBelief(i)
 	}
 	b, _ := s.Joint([]int32{v})
 	return b
 }
 
-// drawMixture returns draws of an inner scalar from its kept components. Those of a Gaussian one have its moments exactly.
-func (s *solution) drawMixture(i int) []float64 {
+// mixtureBelief returns a sample of an inner scalar from its kept components. That of a Gaussian one has its moments exactly.
+func (s *solution) mixtureBelief(i int) belief.Belief {
 	const n = 4096
 	x := s.mixture
 	mean, variance := s.element(x, i, 0)
 	if variance == none {
-		return x.kept[mean]
+		return s.sample([][]float64{x.kept[mean]}, x.weights, s.Vars[i:i+1])
 	}
-	draws, w := make([]float64, n), slices.Repeat([]float64{1.0 / n}, n)
-	vec.NewRand(s.in.Seed+uint64(i), streamBelief).Normal(draws)
-	for k, z := range draws {
-		at := k % len(x.kept[mean])
-		draws[k] = x.kept[mean][at] + z*math.Sqrt(x.kept[variance][at])
+	draws, w, rng := make([]float64, n), slices.Repeat([]float64{1.0 / n}, n), vec.NewRand(s.in.Seed+uint64(i), streamBelief)
+	rng.Normal(draws)
+	for k, at := range resample(x.weights, n, rng) {
+		draws[k] = x.kept[mean][at] + draws[k]*math.Sqrt(x.kept[variance][at])
 	}
 	points.Centre(draws, draws, w)
 	e := s.error(i, 0)
 	vec.Affine(draws, e.SD/max(math.Sqrt(vec.Dot(draws, draws)/n), math.SmallestNonzeroFloat64), draws, e.Mean)
-	return draws
+	return s.sample([][]float64{draws}, w, s.Vars[i:i+1])
 }
 
 // sample makes a belief of draws of vars, which are finite.
-func (s *solution) sample(x [][]float64, logW []float64, vars []int32) belief.Belief {
+func (s *solution) sample(x [][]float64, weights []float64, vars []int32) belief.Belief {
+	logW := make([]float64, len(weights))
+	vec.Log(logW, weights)
 	origin := belief.Origin{Diagnostics: divergence.Diagnostics{N: len(s.weights), ESS: s.draws.ESS, ParetoK: s.draws.ParetoK, Reliable: true}}
 	for _, v := range vars {
 		for d := range s.joint.Dim(v) {
@@ -226,7 +233,7 @@ func (s *solution) sample(x [][]float64, logW []float64, vars []int32) belief.Be
 			origin.MeanSE = append(origin.MeanSE, max(e.MeanSE, e.SD/math.Sqrt(float64(len(x[0])))))
 		}
 	}
-	if len(vars) == len(s.Vars) && len(s.equations)+len(s.simplexes)+len(s.probs) == 0 && s.draws.HasEvidence && s.method != problem.Laplace {
+	if len(vars) == len(s.Vars) && len(s.equations)+len(s.simplexes)+len(s.probs) == 0 && s.sweeps == nil && s.draws.HasEvidence && s.method != problem.Laplace {
 		origin.Target, origin.LogZ = s.jointDensity(vars), s.draws.LogZ
 	}
 	sample, err := belief.NewSample(x, logW)
@@ -247,14 +254,8 @@ func (t *target) jointDensity(vars []int32) belief.Belief {
 	}
 	program := locked(t.joint, func() *tape.Program { return t.g.Compile(t.terms, leaves, t.params) })
 	return belief.NewBlockPotential(len(leaves), func(dst []float64, x [][]float64) {
-		at := belief.NewBlock(len(dst), len(x))
-		for d, row := range x {
-			for i := range dst {
-				at[i][d] = row[i]
-			}
-		}
 		clear(dst)
-		for _, term := range t.evaluate(program(), at, nil) {
+		for _, term := range t.evaluate(program(), points.Transpose(x), nil) {
 			for i, v := range term {
 				// A factor need not be defined where another is zero.
 				if dst[i] += v; math.IsInf(v, -1) || math.IsNaN(dst[i]) {
@@ -288,18 +289,27 @@ func (s *solution) valuesOf(vars []int32) (values []node) {
 }
 
 func (s *solution) Joint(vars []int32) (belief.Belief, error) {
+	if slices.ContainsFunc(vars, s.swept) {
+		const n = 4096
+		x := belief.NewBlock(len(s.valuesOf(vars)), n)
+		if err := s.drawSwept(x, vars, vec.NewRand(s.in.Seed, streamComplete)); err != nil {
+			return nil, err
+		}
+		return s.sample(x, slices.Repeat([]float64{1.0 / n}, n), vars), nil
+	}
 	x, ok := s.rows(vars)
 	if !ok {
 		x = s.drawAt(s.valuesOf(vars), s.draws.Points, vec.NewRand(s.in.Seed, streamComplete))
 	}
-	logW := make([]float64, len(s.weights))
-	vec.Log(logW, s.weights)
-	b := s.sample(x, logW, vars)
+	b := s.sample(x, s.weights, vars)
 	return b, belief.Check(b)
 }
 
 func (s *solution) Draw(dst [][]float64, vars []int32, rng *vec.Rand) error {
-	indices := s.resample(len(dst[0]), rng)
+	if slices.ContainsFunc(vars, s.swept) {
+		return s.drawSwept(dst, vars, rng)
+	}
+	indices := resample(s.weights, len(dst[0]), rng)
 	if x, ok := s.rows(vars); ok {
 		for d, row := range x {
 			for i, at := range indices {

@@ -97,7 +97,7 @@ func (j *joint) chart() (*model, error) {
 	c := charting{model: &model{joint: j, density: g.Sum(j.terms...), values: j.leaves}, free: make([]bool, g.Len())}
 	for i, v := range j.Vars {
 		for _, leaf := range elements(j, j.leaves, i) {
-			c.free[leaf] = j.States[v] == 0 && !slices.Contains(j.simplexes, v)
+			c.free[leaf] = j.States[v] == 0 && !j.swept(v) && !slices.Contains(j.simplexes, v)
 		}
 	}
 	for _, z := range j.noise {

@@ -36,9 +36,11 @@ func newTarget(n *nesting, in *problem.Inputs) *target {
 func (t *target) Dim() int  { return len(t.inputs) }
 func (t *target) Cost() int { return t.logDensity().Size() }
 
+// cachedRows is the most for which a wide machine stays in the cache.
+const cachedRows = 1 << 13
+
 // machine returns a machine of the width that suits p.
 func (t *target) machine(p *tape.Program) *tape.Machine {
-	const cachedRows = 1 << 13
 	if p.Rows() <= cachedRows {
 		return p.Machine(tape.Wide, t.numbers)
 	}
@@ -57,13 +59,40 @@ func load(m *tape.Machine, points [][]float64) {
 }
 
 func (t *target) Scorer() outer.Scorer {
+	const fewDims = 2
+	score := t.scorer()
+	if t.Dim() > fewDims || t.Cost() <= outer.Costly {
+		return score
+	}
+	// So few differences cost no more than the gradient's program, which would be slow to make.
+	return func(logP []float64, grad, at [][]float64) {
+		if grad == nil {
+			score(logP, nil, at)
+			return
+		}
+		centre, slopes := true, belief.NewBlock(t.Dim(), len(at))
+		f := tape.Func{Results: 1, Eval: func(dst, x [][]float64) {
+			score(dst[0], nil, points.Transpose(x))
+			if centre { // it is asked about the points themselves first
+				copy(logP, dst[0])
+			}
+			centre = false
+		}}
+		f.Difference(slopes, points.Transpose(at))
+		for i, g := range points.Transpose(slopes) {
+			copy(grad[i], g)
+		}
+	}
+}
+
+func (t *target) scorer() outer.Scorer {
 	var machines [3]*tape.Machine // for many densities, for a few, and for gradients
 	var versions [3]int
 	return func(logP []float64, grad, points [][]float64) {
 		k, result := 0, 0
 		if grad != nil {
 			k, result = 2, t.Dim()
-		} else if len(points) <= tape.Narrow && (machines[0] == nil || machines[0].Width() > tape.Narrow) {
+		} else if len(points) <= tape.Narrow || t.logDensity().Rows() > cachedRows {
 			k = 1
 		}
 		switch {

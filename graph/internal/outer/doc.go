@@ -3,8 +3,9 @@
 //
 // All start from the target's modes, which [New] looks for from dispersed starts.
 // The Gaussian at a mode is a proposal and a preconditioner, and only [Laplace]
-// hands it over as an answer.
+// hands it over untested.
 //
+//	Expansion     tests that Gaussian on a few draws, and corrects it
 //	Importance    weighs draws of a Student mixture on the modes
 //	Hamiltonian   runs No-U-Turn chains in each mode, and bridges to the evidence
 //	Tempering     anneals from that mixture, and needs no gradient

@@ -40,8 +40,8 @@ func (r *Run) weigh(s *weighing, q proposal, n int) error {
 	return err
 }
 
-// wasted is the most draws that one effective draw may cost.
-const wasted = 5
+// wasted is the most draws that one effective draw may cost, half of them on the tails.
+const wasted = 10
 
 // healthy reports whether weights have a light tail, and waste few draws.
 func healthy(d divergence.Diagnostics) bool { return d.Reliable && wasted*d.ESS >= float64(d.N) }
@@ -83,7 +83,7 @@ func Importance(r *Run) (*Draws, error) {
 	if err != nil {
 		return nil, err
 	}
-	if efficiency*wasted < 1 {
+	if efficiency*wasted < 2 {
 		return nil, failed("importance sampling leaves one draw in %.3g effective", 1/efficiency)
 	}
 	q = r.defended(q)

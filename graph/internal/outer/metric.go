@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/loupe/loupe/belief"
+	"github.com/loupe/loupe/internal/points"
 	"github.com/loupe/loupe/internal/special"
 	"github.com/loupe/loupe/vec"
 )
@@ -262,12 +263,4 @@ func span(rows [][]float64) (basis [][]float64) {
 	return basis
 }
 
-func transpose(rows [][]float64) [][]float64 {
-	out := belief.NewBlock(len(rows[0]), len(rows))
-	for i, row := range rows {
-		for j, x := range row {
-			out[j][i] = x
-		}
-	}
-	return out
-}
+var transpose = points.Transpose

@@ -21,7 +21,7 @@ type mode struct {
 
 const (
 	searchTolerance = 1e-3
-	roughTolerance  = 0.1 // for coordinates that are about to be tuned
+	roughTolerance  = 0.1 // for coordinates that are about to be tuned, or a costly density
 	modeRadius      = 0.5 // of the cloud that a mode's Gaussian is fitted to, in its deviations
 	mostModes       = 48
 	resolution      = 1e-13 // the least width of a true mode, relative to its place
@@ -74,7 +74,7 @@ func (r *Run) metRarely(times int) bool {
 // explore climbs from the peaks, and adds the new modes that they reach to the known ones.
 func (r *Run) explore(known []*mode, peaks []*peak) ([]*mode, error) {
 	tolerance := searchTolerance
-	if len(known) == 0 && r.Tune(nil, nil) {
+	if len(known) == 0 && (r.Tune(nil, nil) || r.Cost() > Costly) {
 		tolerance = roughTolerance
 	}
 	if err := r.climb(peaks, roundMetric(peaks[0].point, 1), tolerance); err != nil {

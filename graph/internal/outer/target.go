@@ -38,6 +38,9 @@ type Scorer func(logP []float64, grad, points [][]float64)
 // A Method samples the target of a run.
 type Method func(*Run) (*Draws, error)
 
+// Costly is the [Target.Cost] past which every density counts.
+const Costly = 200_000
+
 // DefaultPrecision is the Monte Carlo error of a mean, in posterior deviations.
 const DefaultPrecision = 0.03
 
