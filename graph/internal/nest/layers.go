@@ -152,7 +152,7 @@ func (m *model) assess(terms []term, squares []square, leaves, barred []node) la
 		}
 	}
 	l.funnels = m.funnels(d, leaves)
-	l.whitens = len(l.inexact) > 0 && (l.funnels && m.funnels(d, l.inexact) || len(d.squares) > 0 && len(l.inexact) > preconditioned)
+	l.whitens = len(l.inexact) > 1 && (l.funnels && m.funnels(d, l.inexact) || len(d.squares) > 0 && len(l.inexact) > preconditioned)
 	return l
 }
 

@@ -16,6 +16,7 @@ import (
 
 // The most outer coordinates for which each method is tried unasked.
 const (
+	fewest       = 3
 	mostExpanded = 6
 	mostWeighed  = 16
 	mostTempered = 32
@@ -163,6 +164,8 @@ func (s *Solver) attempts(n *nesting) []attempt {
 		return []attempt{importance, tempering}
 	case dim <= mostExpanded && n.logDensity().Size() > outer.Costly:
 		return []attempt{expansion, importance, hamiltonian, tempering}
+	case dim <= fewest: // what defeats weights in so few dimensions is a thin tail, which chains would miss too
+		return []attempt{importance, tempering, hamiltonian}
 	case dim <= mostWeighed:
 		return []attempt{importance, hamiltonian, tempering}
 	case dim <= mostTempered:

@@ -85,9 +85,10 @@ type coordinate struct {
 // A charting moves a joint to free coordinates.
 type charting struct {
 	*model
-	latest []node // by node: the last unknown that it depends on, or Zero
-	free   []bool // by node: it is a real unknown that nothing has defined yet
-	buffer []term
+	latest    []node // by node: the last unknown that it depends on, or Zero
+	free      []bool // by node: it is a real unknown that nothing has defined yet
+	intervals map[node]interval
+	buffer    []term
 }
 
 // chart returns the joint in free coordinates. Equations define some unknowns
@@ -106,7 +107,7 @@ func (j *joint) chart() (*model, error) {
 	if err := c.solveEquations(); err != nil {
 		return nil, err
 	}
-	intervals, met := c.findIntervals()
+	met := c.findIntervals()
 	r := g.Rewriter()
 	for _, constraint := range met {
 		r.Replace(constraint, tape.Zero)
@@ -123,7 +124,7 @@ func (j *joint) chart() (*model, error) {
 		}
 	}
 	for _, leaf := range slices.Concat(j.leaves, j.noise) {
-		if s, bounded := intervals[leaf]; bounded {
+		if s, bounded := c.intervals[leaf]; bounded {
 			if width, ok := g.Value(g.Sub(s.high, s.low)); ok && !(width > 0) {
 				return nil, j.VarError(j.variableOf(leaf), fault.ErrContradiction, "its factors' bounds leave it no room: loosen one")
 			}
@@ -155,25 +156,39 @@ func (c *charting) findLatest() {
 	}
 }
 
-// solveFor writes e as k·(x − root), where x is free and root depends only on earlier unknowns.
-func (c *charting) solveFor(e node) (x node, k float64, root node, ok bool) {
+// solveFor writes e as k·scale·(x − root), where x is free, and root and the
+// positive scale depend only on earlier unknowns.
+func (c *charting) solveFor(e node) (x node, k float64, scale, root node, ok bool) {
 	const longest = 1 << 16
+	g := c.g
 	c.findLatest()
-	x = c.latest[e]
-	if c.buffer, ok = expand(c.buffer, c.g, e, longest); !ok || !c.free[x] {
-		return 0, 0, 0, false
+	x, scale = c.latest[e], tape.One
+	if c.buffer, ok = expand(c.buffer, g, e, longest); !ok || !c.free[x] {
+		return 0, 0, 0, 0, false
 	}
 	for _, t := range c.buffer {
-		switch {
-		case t.n == x:
+		in := g.At(t.n)
+		switch other := in.A + in.B - x; {
+		case c.latest[t.n] != x:
+			root = g.AddScaled(root, -t.k, t.n)
+		case k == 0 && t.n == x:
 			k = t.k
-		case c.latest[t.n] == x:
-			return 0, 0, 0, false
+		case k == 0 && in.Op == tape.Mul && (in.A == x || in.B == x) && c.latest[other] != x && c.isPositive(other):
+			k, scale = t.k, other
 		default:
-			root = c.g.AddScaled(root, -t.k, t.n)
+			return 0, 0, 0, 0, false
 		}
 	}
-	return x, k, c.g.Scale(1/k, root), k != 0
+	return x, k, scale, g.Scale(1/k, g.Div(root, scale)), k != 0
+}
+
+// isPositive knows the bounds that have been found so far.
+func (c *charting) isPositive(n node) bool {
+	if s, bounded := c.intervals[n]; bounded {
+		low, ok := c.g.Value(s.low)
+		return ok && low >= 0
+	}
+	return c.g.Positive(n)
 }
 
 // solveEquations substitutes for the output of each singular factor. Where that
@@ -202,20 +217,20 @@ func (c *charting) solveEquations() error {
 	c.density, c.values = r.Of(c.density), r.All(c.values)
 	solved := g.Rewriter()
 	for _, e := range others {
-		x, k, root, ok := c.solveFor(r.Of(g.Sub(e.left, e.right)))
+		x, k, scale, root, ok := c.solveFor(r.Of(g.Sub(e.left, e.right)))
 		if !ok {
 			return unsupported("factor %s has no noise, and its equation cannot be solved for a variable", c.NodeName(e.node))
 		}
 		solved.Define(x, root)
-		c.free[x], c.density = false, g.Sub(c.density, g.Const(math.Log(math.Abs(k))))
+		c.free[x], c.density = false, g.Sub(c.density, g.Unary(tape.Log, g.Scale(math.Abs(k), scale)))
 	}
 	c.density, c.values = solved.Of(c.density), solved.All(c.values)
 	return nil
 }
 
-// findIntervals returns the bounds that the constraints put on free unknowns,
-// and the constraints that those bounds meet. Any other remains a wall.
-func (c *charting) findIntervals() (intervals map[node]interval, met []node) {
+// findIntervals finds the bounds that the constraints put on free unknowns, and
+// returns the constraints that those bounds meet. Any other remains a wall.
+func (c *charting) findIntervals() (met []node) {
 	g := c.g
 	var constraints []node
 	for _, t := range split(g, c.density) {
@@ -233,13 +248,13 @@ func (c *charting) findIntervals() (intervals map[node]interval, met []node) {
 		}
 	}
 	slices.SortFunc(constraints, cmp.Compare)
-	intervals = map[node]interval{}
+	c.intervals = map[node]interval{}
 	for _, constraint := range slices.Compact(constraints) {
-		x, k, bound, ok := c.solveFor(g.At(constraint).A)
+		x, k, _, bound, ok := c.solveFor(g.At(constraint).A)
 		if !ok {
 			continue
 		}
-		s, ok := intervals[x]
+		s, ok := c.intervals[x]
 		if !ok {
 			s = interval{g.Const(math.Inf(-1)), g.Const(math.Inf(1))}
 		}
@@ -248,7 +263,7 @@ func (c *charting) findIntervals() (intervals map[node]interval, met []node) {
 		} else {
 			s.high = g.Scale(-1, g.Binary(tape.Max, g.Scale(-1, s.high), g.Scale(-1, bound)))
 		}
-		intervals[x], met = s, append(met, constraint)
+		c.intervals[x], met = s, append(met, constraint)
 	}
-	return intervals, met
+	return met
 }

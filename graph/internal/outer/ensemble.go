@@ -30,6 +30,7 @@ type ensemble struct {
 type stretch struct {
 	points, grads [chains][][]float64
 	logP          [chains][]float64
+	edges         [chains][]edge
 	divergences   int
 }
 
@@ -62,6 +63,9 @@ func (e *ensemble) advance(s *stretch, n int, adapt bool) error {
 			if adapt {
 				tuner.update(acceptance)
 				s.grads[i] = append(s.grads[i], slices.Clone(c.grad))
+			}
+			if c.edge != nil {
+				s.edges[i] = append(s.edges[i], *c.edge)
 			}
 			if c.diverged {
 				divergences[i]++

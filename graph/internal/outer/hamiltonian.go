@@ -271,12 +271,11 @@ func rHatLimit(values int) float64 {
 
 // finish checks where the chains met an undefined density, and adds the evidence.
 func (e *ensemble) finish(draws *Draws, s *stretch) error {
-	var edges []edge
-	for _, c := range e.chains {
-		edges = append(edges, c.edges...)
-	}
-	if err := e.checkEdges(edges, slices.Concat(s.logP[:]...)); err != nil {
-		return err
+	const rare = 0.002 // a share of the trajectories that no edge with mass would stop
+	if edges := slices.Concat(s.edges[:]...); float64(len(edges)) > rare*float64(len(draws.Points)) {
+		if err := e.checkEdges(edges[:min(len(edges), mostEdges)], slices.Concat(s.logP[:]...)); err != nil {
+			return err
+		}
 	}
 	return e.bridge(draws, s)
 }

@@ -67,7 +67,7 @@ type chain struct {
 	leapfrogs int
 	accepted  float64 // the sum of the steps' Metropolis probabilities
 	diverged  bool
-	edges     []edge
+	edge      *edge // where it met an undefined density, if it did
 }
 
 func newChain(start []float64, rng *vec.Rand) *chain {
@@ -97,7 +97,7 @@ func (c *chain) transition(step float64, depths int) float64 {
 	copy(c.tips[1].y, start.y)
 	copy(c.tips[1].momentum, start.momentum)
 	copy(c.tips[1].force, start.force)
-	c.energy, c.leapfrogs, c.accepted, c.diverged = start.energy(), 0, 0, false
+	c.energy, c.leapfrogs, c.accepted, c.diverged, c.edge = start.energy(), 0, 0, false, nil
 	whole, facing := c.whole, 1
 	whole.start(start.momentum, 0)
 	for depth := range depths {
@@ -156,8 +156,8 @@ func (c *chain) leapfrog(t *tip, step float64) (logWeight float64, ok bool) {
 	c.metric.place(t.point, t.y)
 	t.logP = c.score(t.grad, t.point)
 	c.leapfrogs++
-	if isUndefined(t.logP) && len(c.edges) < mostEdges/chains {
-		c.edges = append(c.edges, edge{slices.Clone(c.point), slices.Clone(t.point)})
+	if isUndefined(t.logP) {
+		c.edge = &edge{slices.Clone(c.point), slices.Clone(t.point)}
 	}
 	if isUndefined(t.logP) || math.IsInf(t.logP, -1) { // a wall, which is no divergence
 		return 0, false
