@@ -52,7 +52,9 @@ type PartDiagnostics struct {
 
 	// Nesting says which variables were sampled, around which others that were eliminated.
 	Nesting string
-	Modes   int // the separate modes that the draws cover; 0 if none were looked for
+	// Tested says how a Gaussian approximation was tested against the joint density, if it was.
+	Tested string
+	Modes  int // the separate modes that the draws cover; 0 if none were looked for
 
 	Chains      int     // 0 unless the method is HMC
 	RHat        float64 // the greatest rank-normalised split R̂ of any sampled element
@@ -85,7 +87,7 @@ func (r *Result) Diagnostics() Diagnostics {
 			Method: method, First: Var{r.request.plan.graph, vars[0]}, Variables: len(vars), Converged: s.Converged,
 			Gaussian:   !method.samples() && (method != Exact || l.Parts[i].Class == problem.Gaussian),
 			Iterations: s.Iterations, Trace: slices.Clone(s.Trace), Particles: s.Particles, ESS: s.ESS, ParetoK: s.ParetoK,
-			Nesting: s.Nesting, Modes: s.Modes, Chains: s.Chains, RHat: s.RHat, Divergences: s.Divergences,
+			Nesting: s.Nesting, Tested: s.Tested, Modes: s.Modes, Chains: s.Chains, RHat: s.RHat, Divergences: s.Divergences,
 		})
 	}
 	if len(r.solutions) == 0 {

@@ -11,16 +11,18 @@
 // Building returns no errors. The first mistake is kept and comes out of
 // [Graph.Compile], which [Graph.Infer] calls.
 //
-// Compiling splits the graph at its observed variables and gives each connected
-// part the first method that fits:
+// Compiling splits the graph at its observed variables. A connected part that is
+// linear-Gaussian, discrete or conjugate is solved exactly. Of any other, a few
+// variables are fixed, the rest are eliminated exactly, and the few are sampled:
 //
-//	linear-Gaussian, discrete or conjugate   Exact, on a tree or a clique tree
-//	few dimensions, or a chain of few        Particles, tempered as needed
-//	other real variables                     EP, around the exact Gaussian sweeps
+//	few coordinates left             Particles: importance sampling, or tempering
+//	more                             HMC: Hamiltonian chains
+//	many thousands                   EP, if it passes a test against the joint density
+//	counts, samples, fitted ratios   Particles, on the whole part
 //
-// [Plan.Explain] says which and why, and [Using] overrides the choice. A [Plan]
-// can be run many times, from many goroutines, with new readings ([Observe]),
-// priors ([Prior]) and parameters ([Set]).
+// When a method fails its test, the next is tried. [Plan.Explain] says which comes
+// first and why, and [Using] overrides the choice. A [Plan] can be run many times,
+// from many goroutines, with new readings ([Observe]), priors ([Prior]) and parameters ([Set]).
 //
 // A [Result] holds a belief for each variable, the log evidence, and
 // [Diagnostics] that say how far to trust them. Where there is no trustworthy

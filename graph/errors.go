@@ -9,7 +9,7 @@ var (
 	ErrContradiction = fault.ErrContradiction
 	// ErrImproper: nothing gives some variable a scale, so its posterior has no finite integral.
 	ErrImproper = fault.ErrImproper
-	// ErrDegenerate: the weights of particles collapsed, or an approximation does not fit.
+	// ErrDegenerate: no method passed its test, or a factor is not defined where the posterior has mass.
 	ErrDegenerate = fault.ErrDegenerate
 	// ErrNotConverged: an iterative method ran out of steps. The last state comes with the error.
 	ErrNotConverged = fault.ErrNotConverged

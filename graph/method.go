@@ -15,6 +15,7 @@ import (
 	"github.com/loupe/loupe/graph/internal/particle"
 	"github.com/loupe/loupe/graph/internal/problem"
 	"github.com/loupe/loupe/graph/internal/table"
+	"github.com/loupe/loupe/ratio"
 )
 
 // A Method is a way to solve a part of a graph.
@@ -131,7 +132,7 @@ type plannedPart struct {
 // method returns the one that is tried first.
 func (p *plannedPart) method() Method {
 	if s, ok := p.Solver.(*nest.Solver); ok {
-		return Method(s.Method())
+		return Method(s.First())
 	}
 	return p.candidates[0].method
 }
@@ -173,12 +174,18 @@ func (p *plannedPart) solve(ctx context.Context, in *problem.Inputs) (problem.So
 		if err == nil {
 			return solution, cmp.Or(Method(solution.Summary().Method), c.method), nil
 		}
-		if _, final := errors.AsType[problem.Final](err); final || ctx.Err() != nil || in.Particles > 0 && errors.Is(err, ErrTooLarge) {
+		if _, final := errors.AsType[problem.Final](err); final || ctx.Err() != nil || isFinal(err, in) {
 			return nil, "", cmp.Or(ctx.Err(), err)
 		}
 		first = cmp.Or(first, err)
 	}
 	return nil, "", first
+}
+
+// isFinal reports whether another method would only hide what err says: that a
+// fitted ratio knows nothing there, or that the particles asked for do not fit.
+func isFinal(err error, in *problem.Inputs) bool {
+	return errors.Is(err, ratio.ErrOutOfRange) || in.Particles > 0 && errors.Is(err, ErrTooLarge)
 }
 
 // chooseAll plans every part, and divides the memory among those that keep

@@ -16,7 +16,8 @@ import (
 // An Option changes one run. Given to [Graph.Compile], it is the default for
 // every run of the plan.
 //
-// New readings, parameters and priors of the same family reuse the plan's work.
+// An exact part reuses its plan for new readings, parameters and priors of the
+// same family. A sampled part reuses it for new parameters.
 // An option that changes the structure, such as which variables are observed or
 // the method, plans again; the last few such plans are kept.
 type Option func(*request)

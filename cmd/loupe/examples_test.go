@@ -13,6 +13,18 @@ const (
 	diagnosis = examples + "diagnosis/diagnosis.star"
 )
 
+// The reference is a Kalman filter on a grid of the two deviations.
+func TestNileWithPriors(t *testing.T) {
+	args := []string{examples + "nile/priors.star", "--data", examples + "nile/nile.csv"}
+	a := infer(t, args...)
+	near(t, "log evidence", a.LogEvidence, -644.4295, 0.03)
+	a.meanSD(t, "level_sd", 40.66, 14.92, 1)
+	a.meanSD(t, "noise_sd", 123.40, 12.40, 1)
+	out, _ := loupe(t, exitAnswer, append([]string{"infer", "--json", "--method", "hmc", "--precision", "0.05"}, args...)...)
+	contains(t, out, `"method":"hmc"`, `"divergences":0`, `"r_hat":1.0`, `"mean_se":[`, `"ess":`)
+	inOrder(t, pageOf(t, exitAnswer, append([]string{"infer"}, args...)...), "100 Gaussian coordinates eliminated")
+}
+
 func TestNile(t *testing.T) {
 	a := infer(t, examples+"nile/nile.star", "--data", examples+"nile/nile.csv")
 	if a.Method != "exact" || !a.Exact || !a.Converged || a.EvidenceKind != "relative" || len(a.Variables) != 100 || a.Variables["level[0]"].Kind != "gaussian" {

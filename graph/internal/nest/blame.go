@@ -71,6 +71,39 @@ func (t *target) checkPivots(point []float64, lost bool) error {
 	return nil
 }
 
+// checkArithmetic looks, at some of the draws, for what the outer method's own diagnostics cannot see:
+// a quadrature rule that is too coarse, or a deviation that shrinks until rounding walls it off.
+func (t *target) checkArithmetic(draws *outer.Draws) error {
+	const n, mostUnresolved, cheap = 256, 0.01, 1 << 20 // draws; a share of them; nodes in the graph
+	layers := t.gaussians
+	if t.quadrature != nil {
+		layers = t.quadrature.twin.gaussians
+	}
+	if len(layers) == 0 || t.size > cheap {
+		return nil
+	}
+	checks := locked(t.joint, func() []node {
+		count, ruleError := tape.Zero, tape.Zero
+		for _, l := range layers {
+			count = t.g.Add(count, l.unresolved())
+		}
+		if t.quadrature != nil {
+			ruleError = t.quadrature.error
+		}
+		return []node{t.g.Unary(tape.Step, t.g.Sub(count, tape.One)), ruleError}
+	})()
+	rng := vec.NewRand(t.in.Seed, streamOrder)
+	values := t.drawAt(checks, pick(draws.Points, resample(weightsOf(draws), n, rng)), rng)
+	if !(vec.Sum(values[1])/n < mostRuleError) {
+		return fmt.Errorf("%w: quadrature does not resolve its locals", fault.ErrDegenerate)
+	}
+	if vec.Sum(values[0])/n > mostUnresolved {
+		return problem.Final{Reason: t.VarError(t.Vars[0], fault.ErrDegenerate,
+			"its part has mass where a deviation is under 1e-13 of a mean, which float64 cannot resolve: give that deviation a prior that keeps it from zero")}
+	}
+	return nil
+}
+
 // blame names the factor whose log-density is NaN or +∞ at a point, or returns nil if it is rounding that is at fault.
 func (t *target) blame(point []float64) error {
 	const shown = 8

@@ -40,7 +40,7 @@ func (m *model) centreRecursions(terms []term, leaves []node) bool {
 		e, leaf := f.entries[pivot], g.Leaf()
 		rest := form{slices.Delete(slices.Clone(f.entries), pivot, pivot+1), f.offset}
 		old, value := leaves[e.variable], g.Div(g.Sub(leaf, rest.at(g, leaves)), e.coef)
-		r.Replace(state, leaf)
+		r.Define(state, leaf)
 		r.Define(old, value)
 		m.draws, solved[e.variable] = append(m.draws, definition{old, value}), true
 		logJacobian = g.Sub(logJacobian, g.Unary(tape.Log, g.Unary(tape.Abs, e.coef)))

@@ -10,6 +10,7 @@
 //	conjugate.go   integrates gamma and beta variables in closed form
 //	pool.go        reduces many normal readings to their sufficient statistics
 //	layers.go      finds what to fix so that the normal terms are linear-Gaussian
+//	quadrature.go  integrates scalar locals that have no closed form
 //	sweeps.go      hands a long series to the exact solver, in place of writing it out
 //	centre.go      turns the noise of a long recursion into its states, which keeps it sparse
 //	gaussian.go    eliminates those variables, or whitens them if other terms need them

@@ -276,6 +276,18 @@ func (l *gaussian) logJacobian() node {
 	return g.Add(sum, g.Const(integrated*special.LogSqrt2Pi))
 }
 
+// unresolved returns the number of leaves whose conditional deviation is so far
+// below their mean that rounding it would show in the density.
+func (l *gaussian) unresolved() node {
+	const resolution = 1e-13
+	g, count, means := l.g, tape.Zero, l.colour(make([]node, len(l.leaves)))
+	for j, c := range l.conditionals {
+		excess := g.AddScaled(g.Const(-1), resolution*resolution, g.Mul(c.weight, g.Mul(means[j], means[j])))
+		count = g.Add(count, g.Unary(tape.Step, excess))
+	}
+	return count
+}
+
 // covariance returns that of leaves i and j given θ and the sampled z, by the
 // recursion of Takahashi, Fagan and Chen (1973). The layer must have no corrections.
 func (l *gaussian) covariance(i, j int32) node {

@@ -145,6 +145,12 @@ var eliminators = map[string]func(*sketch){
 			s.read(factor.Binomial(number(4), a), float64(i), s.draw(factor.Beta(a, b), shape, rate))
 		}
 	},
+	"by quadrature": func(s *sketch) {
+		sd := s.draw(factor.HalfCauchy(number(1)))
+		for i := range 6 {
+			s.read(factor.BinomialLogit(number(5), a), float64(i), s.draw(factor.NormalSD(number(0), a), sd))
+		}
+	},
 	"whitened": func(s *sketch) {
 		sd, x := s.draw(factor.HalfCauchy(number(1))), s.draw(factor.Normal(number(0), number(1)))
 		for i := range 20 {

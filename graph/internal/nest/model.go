@@ -19,6 +19,7 @@ type model struct {
 	probs             map[node][]node // by discrete leaf: its probabilities, given the other leaves
 	gaussians         []*gaussian     // the layers that are eliminated or whitened
 	marginals         []node          // of the variables in the block of the sweeps, one after another
+	quadrature        *quadrature     // nil if no local is integrated so
 	centred           bool            // some coordinates are the states of a recursion, in place of its noise
 	nesting           []string        // a phrase for each step, innermost first
 }

@@ -65,6 +65,9 @@ func newNesting(m *model) *nesting {
 			n.sites, n.params, taps = append(n.sites, s), append(n.params, s.precision, s.centre), append(taps, s.tap)
 		}
 	}
+	if m.quadrature != nil {
+		n.params = m.quadrature.twin.params
+	}
 	sampled := n.classify(at)
 
 	compile := func(inputs []node, outputs func() []node) func() *tape.Program {

@@ -146,7 +146,27 @@ func TestSpellingDoesNotChangeALocalLevel(t *testing.T) {
 	}
 }
 
-func TestCountsInAHierarchyAreWhitenedEitherWay(t *testing.T) {
+// The slope is a cumulative sum of noise, and the level one of the slope.
+func TestASmoothTrendInItsNoiseEqualsItsStates(t *testing.T) {
+	standard, reading, sum := factor.Normal(number(0), number(1)), factor.Normal(a, number(1)), factor.Function(expr.Add(a, b))
+	build := func(sd expr.Expr, parents func(m *model) []graph.Var) (*model, graph.Var) {
+		m := newModel()
+		given, level, slope := parents(m), m.draw(standard), m.draw(standard)
+		for i := range 40 {
+			level = m.draw(sum, level, slope)
+			slope = m.draw(factor.Function(expr.Add(a, expr.Mul(b, sd))), append([]graph.Var{slope, m.draw(standard)}, given...)...)
+			m.read(reading, 3*wave(i), level)
+		}
+		return m, level
+	}
+	m, level := build(c, func(m *model) []graph.Var { return []graph.Var{m.draw(factor.Uniform(number(0.3), number(0.301)))} })
+	twin, same := build(number(0.3005), func(*model) []graph.Var { return nil })
+	exact := twin.infer(t, graph.Using(graph.Exact))
+	mean, variance, _ := exact.MeanVar(same)
+	keepsPromise(t, m.infer(t), level, exact.LogEvidence(), mean, math.Sqrt(variance))
+}
+
+func TestCountsInAHierarchyByQuadratureAndByChains(t *testing.T) {
 	counts := []float64{0, 1, 0, 4, 2, 0, 1, 7, 0, 0, 3, 1, 0, 2, 1, 0, 0, 5, 1, 2}
 	logZ, mean, sd := quadrature(0, 4, func(tau float64) (float64, float64, float64) {
 		logP := -tau
@@ -169,8 +189,12 @@ func TestCountsInAHierarchyAreWhitenedEitherWay(t *testing.T) {
 				m.read(factor.PoissonLog(expr.Mul(a, b)), k, tau, m.draw(factor.Normal(number(0), number(1))))
 			}
 		}
-		keepsPromise(t, m.infer(t), tau, logZ, mean, sd)
-		res := m.infer(t, graph.Using(graph.HMC))
+		res := m.infer(t)
+		keepsPromise(t, res, tau, logZ, mean, sd)
+		if nesting := res.Diagnostics().Parts[0].Nesting; !strings.Contains(nesting, "quadrature") {
+			t.Errorf("the nesting is %s", nesting)
+		}
+		res = m.infer(t, graph.Using(graph.HMC))
 		keepsPromise(t, res, tau, logZ, mean, sd)
 		part := res.Diagnostics().Parts[0]
 		if accuracy, _ := res.Accuracy(tau); part.Chains < 4 || part.RHat > 1.01 || accuracy.SE[0] > 0.03*sd*1.1 || !strings.Contains(part.Nesting, "whitened") {

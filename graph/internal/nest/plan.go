@@ -37,6 +37,13 @@ type outcome struct {
 	err error
 }
 
+func outcomeOf(m *model, err error) outcome {
+	if m == nil {
+		return outcome{err: err}
+	}
+	return outcome{nesting: newNesting(m)}
+}
+
 // Plan plans a connected part for the method that was asked for, or for any. It
 // declines with fault.ErrUnsupported a part that has an unobserved count, a factor with
 // no density or with an estimation error, or discrete variables too entangled to sum out.
@@ -76,20 +83,22 @@ func Plan(p *problem.Part, settings *problem.Settings, asked problem.Method) (*S
 			if !applies {
 				return outcome{}
 			}
-			nested, err := m.withGaussians(terms, layers, whiten, budget)
-			if nested == nil {
-				return outcome{err: err}
-			}
-			return outcome{nesting: newNesting(nested)}
+			return outcomeOf(m.withGaussians(terms, layers, whiten, budget))
 		})
 	}
 	whitens := slices.ContainsFunc(layers, func(l layer) bool { return l.whitens })
 	whitened, collapsed := nest(whitens && asked != problem.Laplace, true), nest(s.dim < len(m.coordinates), false)
 	plain := locked(j, func() outcome { return outcome{nesting: newNesting(m.clone())} })
-	s.order = []func() outcome{whitened, collapsed, plain}
+	integrated := locked(j, func() outcome {
+		if asked != problem.Auto || len(layers) == 0 || !layers[0].whitens || s.dim <= fewest || ruleNodes*size > outer.Costly {
+			return outcome{}
+		}
+		return outcomeOf(m.withQuadrature(terms, layers[0], budget))
+	})
+	s.order = []func() outcome{integrated, whitened, collapsed, plain}
 	// If chains are needed anyway, and a preconditioner is all that they need, eliminating only makes each step dearer.
 	funnels := slices.ContainsFunc(layers, func(l layer) bool { return l.funnels })
-	if s.Method() == problem.HMC && !funnels && len(m.coordinates) <= preconditioned {
+	if s.method() == problem.HMC && !funnels && len(m.coordinates) <= preconditioned {
 		s.order = []func() outcome{plain, collapsed}
 	}
 	return s, nil
@@ -162,6 +171,8 @@ func (s *Solver) attempts(n *nesting) []attempt {
 		return []attempt{laplace}
 	case s.asked == problem.Particles:
 		return []attempt{importance, tempering}
+	case n.quadrature != nil:
+		return []attempt{importance}
 	case dim <= mostExpanded && n.logDensity().Size() > outer.Costly:
 		return []attempt{expansion, importance, hamiltonian, tempering}
 	case dim <= fewest: // what defeats weights in so few dimensions is a thin tail, which chains would miss too
@@ -174,8 +185,18 @@ func (s *Solver) attempts(n *nesting) []attempt {
 	return []attempt{hamiltonian}
 }
 
-// Method returns the one that is tried first.
-func (s *Solver) Method() problem.Method {
+// First returns the method that is tried first.
+func (s *Solver) First() problem.Method {
+	for n, err := range s.nestings {
+		if err == nil {
+			return s.attempts(n)[0].name
+		}
+	}
+	return s.method()
+}
+
+// method returns the one that suits the number of coordinates to sample.
+func (s *Solver) method() problem.Method {
 	if s.asked == problem.Auto && s.Weighs() {
 		return problem.Particles
 	}
@@ -225,12 +246,15 @@ func (s *Solver) Solve(ctx context.Context, in *problem.Inputs) (problem.Solutio
 		t := newTarget(n, in)
 		collapsed = len(n.gaussians) > 0 && len(n.sites) == 0
 		solution, err := s.solve(ctx, t)
+		if n.quadrature != nil && isFailure(err) {
+			continue // its far nodes may overflow where the model does not
+		}
 		if errors.As(err, &undefined) {
 			if fault := cmp.Or(t.blame(undefined.Point), t.checkPivots(undefined.Point, true)); fault != nil {
 				return nil, problem.Final{Reason: fault}
 			}
 		}
-		if !errors.Is(err, fault.ErrDegenerate) {
+		if !isFailure(err) {
 			return solution, err
 		}
 		first = cmp.Or(first, err)
@@ -244,6 +268,9 @@ func (s *Solver) solve(ctx context.Context, t *target) (problem.Solution, error)
 	if s.asked == problem.Laplace && t.Dim() > outer.MostLaplaceDim {
 		return nil, s.VarError(s.Vars[0], fault.ErrTooLarge, "Laplace's method takes %d outer coordinates, and its part has %d: ask for ep, or for no method",
 			outer.MostLaplaceDim, t.Dim())
+	}
+	if err := t.placeRule(ctx, settings); err != nil {
+		return nil, err
 	}
 	var run *outer.Run
 	var last error
@@ -259,10 +286,13 @@ func (s *Solver) solve(ctx context.Context, t *target) (problem.Solution, error)
 		}
 		draws, err := a.method(run)
 		if err == nil {
+			err = t.checkArithmetic(draws)
+		}
+		if err == nil {
 			return asSolution(newSolution(ctx, t, draws, a.name, run.Precision))
 		}
 		var undefined *outer.Undefined
-		if errors.As(err, &undefined) || !errors.Is(err, fault.ErrDegenerate) {
+		if errors.As(err, &undefined) || !isFailure(err) {
 			return nil, err
 		}
 		if last == nil || a.name == problem.HMC {
@@ -270,6 +300,12 @@ func (s *Solver) solve(ctx context.Context, t *target) (problem.Solution, error)
 		}
 	}
 	return nil, last
+}
+
+// isFailure reports whether err is of a method, so that another may do better.
+func isFailure(err error) bool {
+	_, final := errors.AsType[problem.Final](err)
+	return errors.Is(err, fault.ErrDegenerate) && !final
 }
 
 func asSolution(s *solution, err error) (problem.Solution, error) {

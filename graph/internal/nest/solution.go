@@ -38,10 +38,7 @@ const (
 
 func newSolution(ctx context.Context, t *target, draws *outer.Draws, method problem.Method, precision float64) (*solution, error) {
 	const mostNumbers = 1 << 24
-	s := &solution{target: t, draws: draws, method: method, weights: draws.Weights}
-	if s.weights == nil {
-		s.weights = slices.Repeat([]float64{1 / float64(len(draws.Points))}, len(draws.Points))
-	}
+	s := &solution{target: t, draws: draws, method: method, weights: weightsOf(draws)}
 	s.complete = sync.OnceValue(func() [][]float64 {
 		if len(t.values)*len(draws.Points) > mostNumbers {
 			return nil
@@ -65,6 +62,13 @@ func newSolution(ctx context.Context, t *target, draws *outer.Draws, method prob
 		}
 	}
 	return s, nil
+}
+
+func weightsOf(draws *outer.Draws) []float64 {
+	if draws.Weights != nil {
+		return draws.Weights
+	}
+	return slices.Repeat([]float64{1 / float64(len(draws.Points))}, len(draws.Points))
 }
 
 // resample returns n indices drawn by weight, in random order. They are systematic, so as few as possible repeat.

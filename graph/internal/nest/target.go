@@ -29,7 +29,7 @@ func newTarget(n *nesting, in *problem.Inputs) *target {
 		t.numbers = append(t.numbers, in.Params.Of(p))
 	}
 	// The argument of a nonlinear function is mostly a pure number, of a size near 1.
-	t.numbers = append(t.numbers, slices.Repeat([]float64{1, 0}, len(n.sites))...)
+	t.numbers = append(t.numbers, slices.Repeat([]float64{1, 0}, (len(n.params)-len(t.numbers))/2)...)
 	return t
 }
 

@@ -69,6 +69,8 @@ func (o *Outcome) Verdict() string {
 		return "Approximate: with loops, propagation is overconfident, and variances are too small."
 	case slices.Contains(d.Methods, graph.Laplace):
 		return "Approximate: the Gaussian at the mode, which was not tested."
+	case slices.ContainsFunc(d.Parts, func(p graph.PartDiagnostics) bool { return p.Tested != "" }):
+		return "Approximate: a Gaussian that passed a test against the joint density."
 	case slices.Contains(d.Methods, graph.EP):
 		return "Approximate: each non-Gaussian factor is replaced by a Gaussian that was checked against it."
 	}

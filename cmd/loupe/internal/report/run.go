@@ -180,6 +180,9 @@ func (r *run) diagnose() {
 			weights = []string{count(p.Particles), count(int(p.ESS)), format.Short(p.ParetoK, 2), "–", "–"}
 			notes = append(notes, "ESS is the number of equally weighted particles that the weights are worth. A Pareto k above 0.7 means that a few of them dominate.")
 		}
+		if p.Tested != "" {
+			notes = append(notes, fmt.Sprintf("The part of %s was tested by %s.", name, p.Tested))
+		}
 		if p.Nesting != "" {
 			notes = append(notes, fmt.Sprintf("The part of %s is %s.", name, p.Nesting))
 		}
