@@ -47,10 +47,7 @@ func (r *Run) findModes() error {
 			all, err = r.explore(all, peaks)
 		}
 		if err == nil && total == first {
-			peaks, err = r.scan(highest(all))
-		}
-		if err == nil && total == first && len(peaks) > 0 {
-			all, err = r.explore(all, peaks)
+			all, err = r.lookAround(all)
 		}
 		if err != nil {
 			return err
@@ -62,6 +59,19 @@ func (r *Run) findModes() error {
 		}
 		r.report("looking for modes", total, most)
 	}
+}
+
+// lookAround adds the modes that searches tend to miss.
+func (r *Run) lookAround(known []*mode) ([]*mode, error) {
+	onAxes, err := r.scan(highest(known))
+	if err != nil {
+		return nil, err
+	}
+	elsewhere, err := r.surprises(known)
+	if peaks := append(onAxes, elsewhere...); err == nil && len(peaks) > 0 {
+		return r.explore(known, peaks)
+	}
+	return known, err
 }
 
 // metRarely reports whether, among several modes, a heavy one was met fewer than so many times.

@@ -106,3 +106,32 @@ func (r *Run) scan(m *mode) ([]*peak, error) {
 
 // hopeless is how far below a mode a peak of a scan may lie, and yet be worth climbing.
 const hopeless = 1000
+
+// surprises returns the draws of the prior that lie furthest above what the modes'
+// Gaussians expect. A narrow mode has a small basin, which few searches start in and these do.
+func (r *Run) surprises(known []*mode) ([]*peak, error) {
+	const work, fewest, most = 5e6, 256, 1024
+	n := r.affordable(work, 0, most)
+	if n < fewest || r.Dim() <= 2 || r.Dim() > 32 {
+		return nil, nil
+	}
+	points, y := r.newPoints(n), make([]float64, r.Dim())
+	r.Draw(points, r.rng())
+	logP, err := r.score(nil, points)
+	if err != nil {
+		return nil, err
+	}
+	var peaks []*peak
+	top, share := highest(known).logP, map[*peak]float64{} // of the expected fall from the top
+	for i, x := range points {
+		expected := math.Inf(-1)
+		for _, m := range known {
+			expected = max(expected, m.logP-m.distance(x, y)/2)
+		}
+		if p := (&peak{x, logP[i]}); special.Finite(p.logP) && p.logP > expected+1 {
+			peaks, share[p] = append(peaks, p), (top-p.logP)/(top+1-expected)
+		}
+	}
+	slices.SortStableFunc(peaks, func(a, b *peak) int { return cmp.Compare(share[a], share[b]) })
+	return peaks[:min(len(peaks), lanes)], nil
+}
