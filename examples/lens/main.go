@@ -74,9 +74,9 @@ func run(ctx context.Context, w io.Writer) ([]answer, error) {
 		}
 		answers = append(answers, a)
 		var report strings.Builder
-		report.WriteString(fmt.Sprintf("%s\n  power ~ N(%.2f, %.3f), F = %.2f ± %.2f\n", c.name, a.mean, a.variance, a.Value, a.SE))
+		fmt.Fprintf(&report, "%s\n  power ~ N(%.2f, %.3f), F = %.2f ± %.2f\n", c.name, a.mean, a.variance, a.Value, a.SE)
 		for _, t := range a.Terms {
-			report.WriteString(fmt.Sprintf("  %-12s energy %5.2f  entropy %5.2f\n", t.Name, t.Energy, t.Entropy))
+			fmt.Fprintf(&report, "  %-12s energy %5.2f  entropy %5.2f\n", t.Name, t.Energy, t.Entropy)
 		}
 		if _, err := io.WriteString(w, report.String()); err != nil {
 			return nil, err

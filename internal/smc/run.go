@@ -66,7 +66,7 @@ func healthy(d divergence.Diagnostics, waste float64) bool {
 // CheckSize refuses n particles, of so many numbers each, that exceed a budget in bytes.
 func CheckSize(n, numbers int, budget int64) error {
 	if most := budget / 8 / int64(numbers); int64(n) > most {
-		return fmt.Errorf("%w: %d particles would need over %d MB: ask for at most %d", fault.ErrTooLarge, n, budget>>20, most)
+		return fmt.Errorf("%w: %d particles would need over %.4g MB: ask for at most %d", fault.ErrTooLarge, n, float64(budget)/(1<<20), most)
 	}
 	return nil
 }

@@ -90,7 +90,7 @@ func (m *model) withQuadrature(terms []term, l layer, budget float64) (*model, e
 		onRule, q.draws, q.density = append(onRule, definition{z, at}), append(q.draws, definition{z, drawn}), g.Add(q.density, logWeight)
 	}
 	if q.density, err = t.sum(split(g, rewriter(g, onRule).Of(q.density))); err != nil {
-		return nil, nil //nolint:nilerr // too large a rule is only no use
+		return nil, nil // too large a rule is only no use
 	}
 	q.density = g.Add(q.density, g.Unary(tape.LogStep, g.Scale(-1, twin.gaussians[0].unresolved()))) // or the nodes would coincide
 	t.draw(q)

@@ -118,7 +118,7 @@ func (s *solution) error(i, d int) outer.Error {
 	e := outer.Error{Mean: x.mean[mean], SD: math.Sqrt(s.totalVariance(x, i, d)), RHat: s.draws.RHat, ESS: s.draws.ESS}
 	if between := x.variance[mean]; between > 0 {
 		e.MeanSE = math.Sqrt(between/s.draws.ESS + between*math.Abs(1/float64(x.n)-1/float64(len(s.weights))))
-		e.ESS = max(e.ESS, min(math.Pow(e.SD/e.MeanSE, 2), float64(len(s.weights))))
+		e.ESS = max(e.ESS, min(e.SD*e.SD/(e.MeanSE*e.MeanSE), float64(len(s.weights))))
 	}
 	return e
 }

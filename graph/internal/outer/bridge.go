@@ -47,7 +47,7 @@ func (e *ensemble) bridge(draws *Draws, s *stretch) error {
 		efficiency := errorOf(fromP, nil, func(x []float64) float64 { return chainError(x, half) }).ESS / float64(len(fromP))
 		z, err := divergence.BridgeLogZ(fromQ, fromP, divergence.RelativeEfficiency(min(efficiency, 1)))
 		if err != nil {
-			return nil //nolint:nilerr // the draws stand without their evidence
+			return nil // the draws stand without their evidence
 		}
 		logZ, variance = logZ+z.Value/2, variance+z.SE*z.SE/4
 	}

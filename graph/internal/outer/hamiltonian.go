@@ -160,7 +160,7 @@ func pool(basins []basin) (*Draws, error) {
 			e.MeanSE, e.RHat = math.Hypot(e.MeanSE, shares[k]*math.Hypot(own.MeanSE, b.LogZSE*(own.Mean-e.Mean))), max(e.RHat, own.RHat)
 		}
 		if e.MeanSE > 0 {
-			e.ESS = math.Pow(e.SD/e.MeanSE, 2)
+			e.ESS = e.SD * e.SD / (e.MeanSE * e.MeanSE)
 		}
 		e.bulkESS = e.ESS
 	}
@@ -196,7 +196,7 @@ func (r *Run) sample(m *mode, precision float64, known []basin) (*Draws, error) 
 func (e *ensemble) sample(precision, divergences float64) (draws *Draws, retry bool, err error) {
 	const trial, fewest, patience, mostGrowth = 40, 160, 1000, 3 // iterations a chain; and their growth between checks
 	const antithetic = 0.6                                       // the share of draws that are effective when all mix at once
-	scale := math.Pow(DefaultPrecision/precision, 2)
+	scale := DefaultPrecision * DefaultPrecision / (precision * precision)
 	var s stretch
 	var stages []float64
 	var allowance float64 // of work, for the moments

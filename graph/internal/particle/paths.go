@@ -41,7 +41,7 @@ type paths struct {
 func (c *chain) Solve(ctx context.Context, in *problem.Inputs) (problem.Solution, error) {
 	if smc.CheckSize(fewestPaths, c.columns(), in.Budget) != nil && !in.EvidenceOnly {
 		return nil, c.varError(0, fault.ErrTooLarge,
-			"its chain has %d coordinates, and paths through it would need over %d MB: cut it, or stream it", c.columns(), in.Budget>>20)
+			"its chain has %d coordinates, and paths through it would need over %.4g MB: cut it, or stream it", c.columns(), float64(in.Budget)/(1<<20))
 	}
 	n := in.NumParticles(min(smc.DefaultParticles, max(fewestDefault, defaultWork/c.columns())))
 	for n = max(n, 2); ; n *= 8 {
