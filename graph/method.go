@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
+	"github.com/loupe/loupe/factor"
 	"github.com/loupe/loupe/graph/internal/conjugate"
 	"github.com/loupe/loupe/graph/internal/ep"
 	"github.com/loupe/loupe/graph/internal/gauss"
@@ -102,6 +104,9 @@ func candidates(part *problem.Part, settings *problem.Settings, asked Method) []
 		if _, err := closedForm.plan(); !errors.Is(err, ErrUnsupported) {
 			return []candidate{closedForm}
 		}
+		if part.Dims() > manyCoordinates && isTruncatedGaussian(part) {
+			return []candidate{tested, nested, particles}
+		}
 	}
 
 	solver, _ := nested.plan()
@@ -120,6 +125,20 @@ func candidates(part *problem.Part, settings *problem.Settings, asked Method) []
 		return order[:2]
 	}
 	return order
+}
+
+// isTruncatedGaussian reports whether the part's factors are linear-Gaussian or bounds on one variable,
+// so that it has no scale or coefficient to nest under.
+func isTruncatedGaussian(part *problem.Part) bool {
+	return !slices.ContainsFunc(part.Nodes, func(n int32) bool {
+		switch part.Factors[part.Kind[n]].(type) {
+		case factor.Linear:
+			return false
+		case factor.Bounded:
+			return len(part.Scope(n)) > 1
+		}
+		return true
+	})
 }
 
 // A plannedPart has a solver for its first candidate, and others to fall back on.
