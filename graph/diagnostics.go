@@ -76,13 +76,14 @@ func (r *Result) Diagnostics() Diagnostics {
 			d.Methods = append(d.Methods, m)
 		}
 	}
+	var heavy []int32
 	for i, solution := range r.solutions {
 		s, vars := solution.Summary(), l.Parts[i].Vars
 		method := r.methods[i]
 		use(method)
 		d.Exact, d.Converged = d.Exact && s.Exact, d.Converged && s.Converged
 		d.LogEvidenceSE = math.Hypot(d.LogEvidenceSE, s.LogZSE)
-		d.Warnings = append(d.Warnings, s.Warnings...)
+		d.Warnings, heavy = append(d.Warnings, s.Warnings...), append(heavy, s.Heavy...)
 		d.Parts = append(d.Parts, PartDiagnostics{
 			Method: method, First: Var{r.request.plan.graph, vars[0]}, Variables: len(vars), Converged: s.Converged,
 			Gaussian:   !method.samples() && (method != Exact || l.Parts[i].Class == problem.Gaussian),
@@ -93,9 +94,9 @@ func (r *Result) Diagnostics() Diagnostics {
 	if len(r.solutions) == 0 {
 		use(Exact)
 	}
-	if len(r.heavy) > 0 {
-		d.Warnings = append(d.Warnings, fmt.Sprintf("variable %q, one of %d such predictions, has tails too heavy for draws to give its mean and variance, "+
-			"which may not exist: use its quantiles", r.layout.flat.VarName(r.heavy[0]), len(r.heavy)))
+	if heavy = append(heavy, r.heavy...); len(heavy) > 0 {
+		d.Warnings = append(d.Warnings, fmt.Sprintf("variable %q (%d in all) has tails too heavy for draws to give its mean and variance, "+
+			"which may not exist: use its quantiles", r.layout.flat.VarName(heavy[0]), len(heavy)))
 	}
 	if len(r.predicted) > 0 {
 		use(Particles)

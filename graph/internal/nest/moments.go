@@ -84,7 +84,7 @@ type mixture struct {
 	weights        []float64   // of those; they sum to 1
 }
 
-// A tally sums outputs and their squares, measured from a first value so that nothing cancels.
+// A tally sums outputs and their squares, measured from those of the heaviest point so that nothing cancels.
 type tally struct {
 	weight       float64
 	sum, squares []float64
@@ -129,7 +129,7 @@ func (t *target) mix(ctx context.Context, points [][]float64, weights []float64,
 		m.Run()
 		return m
 	}
-	first := run(0, 0)
+	first := run(0, slices.Index(weights, vec.Max(weights)))
 	first.Gather(origin, 0)
 	width := first.Width()
 	for next := min(most, fewest+free/x.Size()/fewest*fewest); x.n < next; {

@@ -422,3 +422,31 @@ func TestChainsReportProgressAndStop(t *testing.T) {
 		t.Errorf("got %v, want cancellation", err)
 	}
 }
+
+// Under flat priors on a mean and a deviation, three readings leave the mean a Cauchy
+// distribution, and the deviation a precision that is gamma with shape ½. Neither has a mean.
+func TestQuantilesWhereNoMomentsExist(t *testing.T) {
+	m := newModel()
+	mu, sigma := m.Real("mu", 1), m.Real("sigma", 1)
+	m.Add(factor.Between(a, number(0), number(math.Inf(1))), sigma)
+	for _, y := range []float64{1, 2, 4} {
+		m.read(factor.Normal(a, expr.Mul(b, b)), y, mu, sigma)
+	}
+	const mean, squares = 7.0 / 3, 14.0 / 3
+	for seed := range uint64(3) {
+		res := m.infer(t, graph.Seed(seed))
+		for _, p := range []float64{0.05, 0.5, 0.95} {
+			for v, cdf := range map[graph.Var]func(float64) float64{
+				mu:    distuv.StudentsT{Mu: mean, Sigma: math.Sqrt(squares / 3), Nu: 1}.CDF,
+				sigma: func(s float64) float64 { return distuv.Gamma{Alpha: 0.5, Beta: squares / 2}.Survival(1 / (s * s)) },
+			} {
+				if q, err := res.Quantiles(v, 0, p); err != nil || math.Abs(cdf(q[0])-p) > 0.1*min(p, 1-p)+0.01 {
+					t.Errorf("the %v point of %s is %v (%v)", p, v.Name(), q, err)
+				}
+			}
+		}
+		if w := res.Diagnostics().Warnings; len(w) != 1 || !strings.Contains(w[0], `"sigma"`) {
+			t.Errorf("warnings: %q", w)
+		}
+	}
+}

@@ -9,11 +9,12 @@ import (
 	"github.com/loupe/loupe/vec"
 )
 
-// mixtureQuantile returns a quantile of the mixture of N(means, variances), less
-// its mean, and its deviation. It takes safeguarded Newton steps.
+// mixtureQuantile returns a quantile of the mixture of N(means, variances), whose mean and
+// deviation more draws have put at trueMean and trueSD. It takes safeguarded Newton steps.
 // Φ(z) is Page's (1977) logistic of a cubic, which vectorises and is right to 1.4e-4.
-func mixtureQuantile(means, variances, weights []float64, p float64) (quantile, sd float64) {
-	const linear, cubic, steps, tolerance = 1.5976, 0.070566, 40, 2e-3
+func mixtureQuantile(means, variances, weights []float64, p, trueMean, trueSD float64) float64 {
+	const linear, cubic, steps, tolerance = 1.5976, 0.070566, 60, 2e-3
+	const heavy, trusted = 2, 1.1 // ratios of deviations
 	n := len(means)
 	var few [6 * 64]float64
 	work := append(few[:0], make([]float64, 6*n)...)
@@ -21,17 +22,30 @@ func mixtureQuantile(means, variances, weights []float64, p float64) (quantile, 
 	vec.Affine(w, 1/vec.Sum(weights), weights, 0)
 	vec.Affine(offset, 1, means, -vec.Dot(means, w))
 	vec.Mul(a, offset, offset)
-	sd = math.Sqrt(vec.Dot(a, w) + vec.Dot(variances, w))
+	vec.Add(a, a, variances)
+	sd := math.Sqrt(vec.Dot(a, w))
 	if !(sd > 0) {
-		return 0, 0
+		return trueMean
 	}
-	vec.Affine(inverse, 1/(sd*sd), variances, 1e-12)
+	// The search is in these units, and its result is stretched from the centre.
+	centre, unit, stretch := trueMean, sd, 1.0
+	if vec.Sqrt(a, a); sd > heavy*vec.Dot(a, w) { // a far tail holds the moments, which say nothing of the bulk
+		centre = sampleQuantile(means, w, 0.5)
+		vec.Affine(offset, 1, means, -centre)
+		vec.Mul(a, offset, offset)
+		vec.Add(a, a, variances)
+		unit = max(math.Sqrt(sampleQuantile(a, w, 0.5)), 1e-100*sd)
+	} else if sd < trusted*trueSD && trueSD < trusted*sd {
+		stretch = trueSD / sd
+	}
+	vec.Affine(inverse, 1/(unit*unit), variances, 1e-12)
 	vec.Sqrt(inverse, inverse)
 	vec.Fill(a, 1)
 	vec.Div(inverse, a, inverse)
-	q, low, high := distuv.UnitNormal.Quantile(p), -1/math.Sqrt(p), 1/math.Sqrt(1-p) // Chebyshev's bounds
+	reach := sd / unit * (1 + 1/math.Sqrt(min(p, 1-p))) // Chebyshev's bound, from the median
+	q, low, high := distuv.UnitNormal.Quantile(p), -reach, reach
 	for range steps {
-		vec.Affine(z, -1/sd, offset, q)
+		vec.Affine(z, -1/unit, offset, q)
 		vec.Mul(z, z, inverse)
 		vec.Mul(b, z, z)
 		vec.Affine(a, -cubic, b, -linear)
@@ -50,13 +64,14 @@ func mixtureQuantile(means, variances, weights []float64, p float64) (quantile, 
 		}
 		step := -excess / density
 		if math.Abs(step) < tolerance {
-			return (q + step) * sd, sd
+			q += step
+			break
 		}
 		if q += step; !(low < q && q < high) {
-			q = (low + high) / 2
+			q = math.Sinh((math.Asinh(low) + math.Asinh(high)) / 2)
 		}
 	}
-	return q * sd, sd
+	return centre + q*unit*stretch
 }
 
 // sampleQuantile returns the least x at or below which the weights sum to p, by

@@ -25,6 +25,7 @@ type solution struct {
 	method  problem.Method
 	weights []float64
 	mixture *mixture
+	heavy   []int32 // the sampled variables whose variance a few draws make up
 	// complete returns a draw of every element at each outer draw, or nil if those are too many to keep.
 	complete func() [][]float64
 }
@@ -56,8 +57,13 @@ func newSolution(ctx context.Context, t *target, draws *outer.Draws, method prob
 	}
 	for i, v := range t.Vars {
 		for d := range t.joint.Dim(v) {
-			if e := s.error(i, d); !special.Finite(e.Mean + e.SD) {
+			e := s.error(i, d)
+			if !special.Finite(e.Mean + e.SD) {
 				return nil, t.VarError(v, fault.ErrDegenerate, "its moments are not finite")
+			}
+			// More effective draws than there are draws means that some of no weight hold the variance.
+			if (e.SDSE > e.SD/4 || e.ESS > 1000*float64(len(s.weights))) && !slices.Contains(s.heavy, v) {
+				s.heavy = append(s.heavy, v)
 			}
 		}
 	}
@@ -104,7 +110,7 @@ func (s *solution) Summary() problem.Summary {
 	return problem.Summary{
 		Method: s.method, Nesting: s.describe(), LogZ: d.LogZ, LogZSE: d.LogZSE, NoEvidence: !d.HasEvidence, Converged: true,
 		Iterations: len(d.Stages), Trace: d.Stages, Particles: len(d.Points), ESS: d.ESS, ParetoK: d.ParetoK,
-		Chains: d.Chains, RHat: d.RHat, Divergences: d.Divergences, Modes: d.Modes,
+		Chains: d.Chains, RHat: d.RHat, Divergences: d.Divergences, Modes: d.Modes, Heavy: s.heavy,
 	}
 }
 
@@ -126,6 +132,9 @@ func (s *solution) error(i, d int) outer.Error {
 // Accuracy implements problem.Assessor.
 func (s *solution) Accuracy(v int32, d int) problem.Accuracy {
 	e := s.error(s.position(v), d)
+	if slices.Contains(s.heavy, v) {
+		e.ESS = min(e.ESS, s.draws.ESS)
+	}
 	return problem.Accuracy{SE: e.MeanSE, ESS: e.ESS, RHat: e.RHat}
 }
 
@@ -183,13 +192,7 @@ func (s *solution) Quantile(v int32, d int, p float64) float64 {
 		return sampleQuantile(x.kept[mean], x.weights, p)
 	}
 	n, e := min(len(x.kept[mean]), components), s.error(i, d)
-	// All the draws know the mean and deviation better than these do, unless a far tail holds the variance.
-	const trusted = 1.1
-	offset, sd := mixtureQuantile(x.kept[mean][:n], x.kept[variance][:n], x.weights[:n], p)
-	if sd < trusted*e.SD && e.SD < trusted*sd {
-		offset *= e.SD / sd
-	}
-	return e.Mean + offset
+	return mixtureQuantile(x.kept[mean][:n], x.kept[variance][:n], x.weights[:n], p, e.Mean, e.SD)
 }
 
 func (s *solution) Belief(v int32) belief.Belief {

@@ -48,11 +48,14 @@ func errorOf(x, w []float64, standardError func(centred []float64) float64) Erro
 		}
 		return vec.Dot(x, w)
 	}
-	centred := make([]float64, len(x))
-	vec.Affine(centred, 1, x, -x[0]) // so that a constant comes out exact
+	origin, centred := x[0], make([]float64, len(x))
+	if w != nil {
+		origin = x[slices.Index(w, vec.Max(w))] // a light draw may be so far off that the rest would round away
+	}
+	vec.Affine(centred, 1, x, -origin) // so that a constant comes out exact
 	shift := mean(centred)
 	vec.Affine(centred, 1, centred, -shift)
-	e := Error{Mean: x[0] + shift, MeanSE: standardError(centred), ESS: float64(len(x))}
+	e := Error{Mean: origin + shift, MeanSE: standardError(centred), ESS: float64(len(x))}
 	vec.Mul(centred, centred, centred)
 	variance := mean(centred)
 	if e.SD = math.Sqrt(variance); variance > 0 {

@@ -122,5 +122,6 @@ type Summary struct {
 	Chains, Divergences int
 	RHat                float64 // the greatest rank-normalised split R̂
 
+	Heavy    []int32 // the variables whose moments a few draws make up
 	Warnings []string
 }

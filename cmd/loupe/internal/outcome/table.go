@@ -157,15 +157,18 @@ func (t *table) writeReal(p *Posterior) {
 	const digits = 4
 	t.cut = t.cut || len(p.Mean) > t.items
 	for d, mean := range p.Mean[:min(len(p.Mean), t.items)] {
-		sd := p.SD(d)
+		sd, low, high := p.SD(d), p.Quantile(d, 0.05), p.Quantile(d, 0.95)
+		spread := sd
+		if high > low {
+			spread = min(sd, high-low) // a far tail must not round the row away
+		}
 		cells := []string{format.Plain(ElementName(p.Var, d))}
 		if p.Mode != nil {
-			cells = append(cells, Estimate(p.Mode[d], sd, digits))
+			cells = append(cells, Estimate(p.Mode[d], spread, digits))
 		} else if t.MAP {
 			cells = append(cells, "")
 		}
-		t.row(append(cells, Estimate(mean, sd, digits), format.Short(sd, digits),
-			Estimate(p.Quantile(d, 0.05), sd, digits), Estimate(p.Quantile(d, 0.95), sd, digits))...)
+		t.row(append(cells, Estimate(mean, spread, digits), format.Short(sd, digits), Estimate(low, spread, digits), Estimate(high, spread, digits))...)
 	}
 }
 
