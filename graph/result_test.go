@@ -38,6 +38,18 @@ func TestPredictionsLeaveTheRestExact(t *testing.T) {
 	wantError(t, err, graph.ErrUnsupported, `"square"`)
 }
 
+func TestRarePredictions(t *testing.T) {
+	m := newGauge() // x ~ N(1, ½) afterwards
+	fails, count := m.Discrete("fails", 2), m.Real("count", 1)
+	m.Add(factor.BernoulliProbit(expr.Sub(expr.Mul(expr.Const(0.1), in), expr.Const(5))), fails, m.x)
+	m.Add(factor.PoissonLog(expr.Sub(in, expr.Const(14))), count, m.x)
+	res := must(m.Infer(t.Context()))
+
+	wantNear(t, "P(fails) over the truth", res.Belief(fails).(*belief.Categorical).Probs()[1]/(0.5*math.Erfc(4.9/math.Sqrt(2*1.005))), 1, 0.02)
+	mean, _, _ := res.MeanVar(count)
+	wantNear(t, "the mean count over the truth", mean/math.Exp(1-14+0.25), 1, 0.03)
+}
+
 func TestAnABTestIsExact(t *testing.T) {
 	g := graph.New()
 	rates, lift := g.Reals("rate", 2, 1), g.Real("lift", 1)

@@ -3,7 +3,6 @@
 package forward
 
 import (
-	"context"
 	"fmt"
 	"slices"
 
@@ -12,7 +11,6 @@ import (
 	"github.com/loupe/loupe/graph/internal/problem"
 	"github.com/loupe/loupe/internal/fault"
 	"github.com/loupe/loupe/internal/special"
-	"github.com/loupe/loupe/internal/sqrtinfo"
 	"github.com/loupe/loupe/vec"
 )
 
@@ -104,86 +102,6 @@ func (d *Sampler) Draw(n int, rng *vec.Rand) ([][]float64, error) {
 		}
 	}
 	return block, nil
-}
-
-// Marginals returns, by position in Partition.Predicted, what Solution.Marginal
-// would give for each predicted variable. It takes n draws, a few at a time.
-// It also lists the variables whose tails are too heavy for draws to give their moments.
-func (s Solved) Marginals(ctx context.Context, n int, rng *vec.Rand) (marginals [][]float64, heavy []int32, err error) {
-	const blockNumbers = 1 << 23
-	vars, marginals := make([]int32, len(s.Predicted)), make([][]float64, len(s.Predicted))
-	for i, node := range s.Predicted {
-		vars[i] = s.Scope(node)[0]
-		marginals[i] = make([]float64, s.MarginalLen(vars[i]))
-	}
-	d, err := s.Sampler(vars)
-	if err != nil {
-		return nil, nil, err
-	}
-	furthest := make([]float64, d.columns) // by row: the largest deviation of a draw
-	for done, chunk := 0, max(16, blockNumbers/d.columns); done < n; done += chunk {
-		if err := ctx.Err(); err != nil {
-			return nil, nil, err
-		}
-		if report := s.Inputs.Progress; report != nil && chunk < n {
-			report("predicting", done, n)
-		}
-		block, err := d.Draw(min(chunk, n-done), rng)
-		if err != nil {
-			return nil, nil, err
-		}
-		for i, v := range vars {
-			merge(marginals[i], d.Pick(block, v), s.States[v] > 0, done)
-		}
-		for i, row := range block {
-			low, high := vec.MinMax(row)
-			furthest[i] = max(furthest[i], -low, high)
-		}
-	}
-	for i, marginal := range marginals {
-		if !sqrtinfo.Finite(marginal) {
-			return nil, nil, s.VarError(vars[i], fault.ErrImproper, "its moments overflow")
-		}
-		if v, dim := vars[i], s.Dim(vars[i]); s.States[v] == 0 && dominated(marginal[dim:], furthest[d.column[v]:][:dim], n) {
-			heavy = append(heavy, v)
-		}
-	}
-	return marginals, heavy, nil
-}
-
-// dominated reports whether one of n draws makes up a tenth of some coordinate's variance.
-func dominated(cov, furthest []float64, n int) bool {
-	for d, far := range furthest {
-		if variance := cov[d*len(furthest)+d]; variance > 0 && far*far > 0.1*float64(n)*variance {
-			return true
-		}
-	}
-	return false
-}
-
-// merge adds a block of draws, which it centres, to the marginal of those seen before.
-func merge(marginal []float64, x [][]float64, discrete bool, seen int) {
-	dim, n := len(x), float64(len(x[0]))
-	share := n / (n + float64(seen))
-	if discrete {
-		vec.Affine(marginal, 1-share, marginal, 0)
-		for _, state := range x[0] {
-			marginal[int(state)] += share / n
-		}
-		return
-	}
-	mean, cov, shift := marginal[:dim], marginal[dim:], make([]float64, dim)
-	for d, row := range x {
-		centre := vec.Sum(row) / n
-		vec.Affine(row, 1, row, -centre)
-		shift[d] = centre - mean[d]
-		mean[d] += share * shift[d]
-	}
-	for i := range dim {
-		for j := range dim {
-			cov[i*dim+j] = (1-share)*(cov[i*dim+j]+share*shift[i]*shift[j]) + share*vec.Dot(x[i], x[j])/n
-		}
-	}
 }
 
 // Inherit gives a sample of the sampler's draws the diagnostics of the worst
