@@ -51,7 +51,7 @@ func orderedMeans(s *script) oracle {
 	s.normal("a", s.offset, wide)
 	s.normal("b", s.offset, wide)
 	sigma := s.maybeScale("sigma", s.unit, s.unit)
-	s.line(pick(s, "between(b - a, low = 0)", "between(a - b, high = 0)", "between(b, low = a)"))
+	s.line("%s", pick(s, "between(b - a, low = 0)", "between(a - b, high = 0)", "between(b, low = a)"))
 	s.each("y", reading(fmt.Sprintf("a if i < %d else b", n), sigma))
 	s.line(`derived("gap", b - a)`)
 

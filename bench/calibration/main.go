@@ -49,6 +49,7 @@ var (
 	from    = flag.Int("from", 0, "the first seed")
 	only    = flag.String("only", "", "a `regexp` that picks families")
 	largest = flag.Int("largest", 3000, "cut larger models down to this size")
+	verbose = flag.Bool("v", false, "print the right answers' times too")
 	save    = flag.String("save", "", "write each model's script, headed by its right answer, to this `directory`")
 )
 
@@ -91,7 +92,7 @@ func calibrate(ctx context.Context) error {
 				return err
 			}
 			tally[v]++
-			if v != right {
+			if v != right || *verbose {
 				fmt.Printf("%s %s (%s)\n\t%s\n", t.name, v, t.description, why)
 			}
 		}

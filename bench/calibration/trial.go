@@ -78,7 +78,7 @@ const (
 )
 
 // run loads the script from a file in dir, infers it with default settings, and
-// scores the result. Unless the verdict is right, it also says why.
+// scores the result. It gives the verdict's reason too.
 func (t trial) run(ctx context.Context, dir string) (verdict, string, error) {
 	path := filepath.Join(dir, "model.star")
 	err := os.WriteFile(path, []byte(t.text), 0o600)
@@ -107,7 +107,7 @@ func (t trial) run(ctx context.Context, dir string) (verdict, string, error) {
 	case err != nil:
 		return refused, err.Error(), nil
 	}
-	return right, "", nil
+	return right, fmt.Sprintf("in %.2f s %v", elapsed.Seconds(), res.Diagnostics().Methods), nil
 }
 
 // score lists the ways in which a result breaks the promise.
