@@ -48,6 +48,7 @@ var (
 	count   = flag.Int("n", 20, "the number of models of each family")
 	from    = flag.Int("from", 0, "the first seed")
 	only    = flag.String("only", "", "a `regexp` that picks families")
+	except  = flag.String("except", "^$", "a `regexp` that leaves out the models whose description it matches")
 	largest = flag.Int("largest", 3000, "cut larger models down to this size")
 	verbose = flag.Bool("v", false, "print the right answers' times too")
 	save    = flag.String("save", "", "write each model's script, headed by its right answer, to this `directory`")
@@ -67,6 +68,10 @@ func calibrate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	left, err := regexp.Compile(*except)
+	if err != nil {
+		return err
+	}
 	dir, err := os.MkdirTemp("", "calibration")
 	if err != nil {
 		return err
@@ -81,6 +86,9 @@ func calibrate(ctx context.Context) error {
 		tally := map[verdict]int{}
 		for i := range *count {
 			t := f.trial(*from+i, *largest)
+			if left.MatchString(t.description) {
+				continue
+			}
 			if *save != "" {
 				err = t.save(*save)
 			}

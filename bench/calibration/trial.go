@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"hash/fnv"
 	"math"
@@ -89,12 +88,12 @@ func (t trial) run(ctx context.Context, dir string) (verdict, string, error) {
 	start := time.Now()
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	m, err := model.Load(ctx, path, model.Options{})
-	if err != nil {
-		return refused, err.Error(), nil
-	}
-	res, err := m.Graph.Infer(ctx)
+	var res *graph.Result
 	var faults []string
+	m, err := model.Load(ctx, path, model.Options{})
+	if err == nil {
+		res, err = m.Graph.Infer(ctx)
+	}
 	if err == nil {
 		faults = score(m.Graph, res, want)
 	}
@@ -102,8 +101,8 @@ func (t trial) run(ctx context.Context, dir string) (verdict, string, error) {
 	switch {
 	case len(faults) > 0:
 		return wrong, fmt.Sprint(strings.Join(faults, "; "), " ", res.Diagnostics().Methods), nil
-	case elapsed > patience || errors.Is(err, context.DeadlineExceeded):
-		return slow, fmt.Sprintf("ended after %.1f s", elapsed.Seconds()), nil
+	case elapsed >= patience:
+		return slow, fmt.Sprintf("ended after %.1f s, with error %v", elapsed.Seconds(), err), nil
 	case err != nil:
 		return refused, err.Error(), nil
 	}
@@ -116,7 +115,7 @@ func score(g *graph.Graph, res *graph.Result, want answer) []string {
 	check := func(what string, got, want, tolerance float64) {
 		within := math.Abs(got-want) <= tolerance // false for NaN
 		if !within {
-			faults = append(faults, fmt.Sprintf("%s is %.9g, not %.9g (%.1f tolerances)", what, got, want, math.Abs(got-want)/tolerance))
+			faults = append(faults, fmt.Sprintf("%s is %.10g, not %.10g (%.1f tolerances)", what, got, want, math.Abs(got-want)/tolerance))
 		}
 	}
 	for _, w := range want.marginals {
