@@ -47,7 +47,7 @@ var families = []family{
 var (
 	count   = flag.Int("n", 20, "the number of models of each family")
 	from    = flag.Int("from", 0, "the first seed")
-	only    = flag.String("only", "", "a `regexp` that picks families")
+	only    = flag.String("only", "", "a `regexp` that picks families by the start of their names")
 	except  = flag.String("except", "^$", "a `regexp` that leaves out the models whose description it matches")
 	largest = flag.Int("largest", 3000, "cut larger models down to this size")
 	verbose = flag.Bool("v", false, "print the right answers' times too")
@@ -64,7 +64,7 @@ func main() {
 }
 
 func calibrate(ctx context.Context) error {
-	picked, err := regexp.Compile(*only)
+	picked, err := regexp.Compile("^(?:" + *only + ")")
 	if err != nil {
 		return err
 	}
