@@ -11,7 +11,7 @@
 //	         the 5% and 95% points within 0.2 deviations, and the log evidence within
 //	         0.1 plus three of its reported errors, or unavailable
 //	wrong    if any of those is not
-//	refused  if there is an error in its place
+//	refused  if there is an error or a panic in its place
 //	slow     if it takes over 10 s
 //
 // The oracles integrate over one or two unknowns (quadrature.go), and eliminate the

@@ -88,25 +88,36 @@ func (t trial) run(ctx context.Context, dir string) (verdict, string, error) {
 	start := time.Now()
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	var res *graph.Result
-	var faults []string
-	m, err := model.Load(ctx, path, model.Options{})
-	if err == nil {
-		res, err = m.Graph.Infer(ctx)
-	}
-	if err == nil {
-		faults = score(m.Graph, res, want)
-	}
+	faults, methods, err := infer(ctx, path, want)
 	elapsed := time.Since(start)
 	switch {
 	case len(faults) > 0:
-		return wrong, fmt.Sprint(strings.Join(faults, "; "), " ", res.Diagnostics().Methods), nil
+		return wrong, fmt.Sprint(strings.Join(faults, "; "), " ", methods), nil
 	case elapsed >= patience:
 		return slow, fmt.Sprintf("ended after %.1f s, with error %v", elapsed.Seconds(), err), nil
 	case err != nil:
 		return refused, err.Error(), nil
 	}
-	return right, fmt.Sprintf("in %.2f s %v", elapsed.Seconds(), res.Diagnostics().Methods), nil
+	return right, fmt.Sprintf("in %.2f s %v", elapsed.Seconds(), methods), nil
+}
+
+// infer scores the script at path. A panic becomes an error, so that the other trials still run.
+func infer(ctx context.Context, path string, want answer) (faults []string, methods []graph.Method, err error) {
+	defer func() {
+		reason := recover()
+		if reason != nil {
+			err = fmt.Errorf("panic: %v", reason)
+		}
+	}()
+	m, err := model.Load(ctx, path, model.Options{})
+	if err != nil {
+		return nil, nil, err
+	}
+	res, err := m.Graph.Infer(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	return score(m.Graph, res, want), res.Diagnostics().Methods, nil
 }
 
 // score lists the ways in which a result breaks the promise.
