@@ -35,8 +35,8 @@ func boundedMean(s *script) oracle {
 	} else {
 		mu = s.uniform("mu", s.offset, s.offset+10*s.unit)
 	}
-	sigma := s.maybeScale("sigma", s.unit, s.unit)
-	s.each("y", reading("mu", sigma))
+	sigma := s.noise()
+	s.each(reading("mu", sigma))
 
 	logLikelihood := pooled(y)
 	given := func(mu, v float64) (float64, []law) { return logLikelihood(mu, sigma.variance(v)), nil }
@@ -50,9 +50,9 @@ func orderedMeans(s *script) oracle {
 	s.column("y", y)
 	s.normal("a", s.offset, wide)
 	s.normal("b", s.offset, wide)
-	sigma := s.maybeScale("sigma", s.unit, s.unit)
+	sigma := s.noise()
 	s.line("%s", pick(s, "between(b - a, low = 0)", "between(a - b, high = 0)", "between(b, low = a)"))
-	s.each("y", reading(fmt.Sprintf("a if i < %d else b", n), sigma))
+	s.each(reading(fmt.Sprintf("a if i < %d else b", n), sigma))
 	s.line(`derived("gap", b - a)`)
 
 	gap := axis{"gap", clip(around(0, s.unit, 400), 0, 400*s.unit), distuv.Normal{Sigma: math.Sqrt2 * wide}.LogProb, identity}
@@ -75,7 +75,7 @@ func uniformEnd(s *script) oracle {
 	s.column("y", y)
 	end := s.lognormal("end", s.unit, 1)
 	end.nodes = clip(end.nodes, math.Log(slices.Max(y)), slices.Max(end.nodes))
-	s.each("y", `uniform("y[%d]" % i, 0, end, observed = y[i])`)
+	s.each(`uniform("y[%d]" % i, 0, end, observed = y[i])`)
 
 	given := func(u, _ float64) (float64, []law) { return -float64(len(y)) * u, nil }
 	return func() answer { return quadrature(end, known(0), given) }
@@ -88,8 +88,8 @@ func censored(s *script) oracle {
 	y = slices.DeleteFunc(y, func(value float64) bool { return value > limit })
 	hidden = max(2*hidden, 20) - len(y)
 	s.column("y", y)
-	mu, sigma := s.normal("mu", s.offset, 10*s.unit), s.maybeScale("sigma", s.unit, s.unit)
-	s.each("y", reading("mu", sigma))
+	mu, sigma := s.normal("mu", s.offset, 10*s.unit), s.noise()
+	s.each(reading("mu", sigma))
 	s.line("for i in range(%d):\n    between(%s, low = %v)", hidden, s.latent("x", "mu", sigma), limit)
 
 	logLikelihood := pooled(y)

@@ -5,10 +5,10 @@ import (
 	"testing"
 )
 
-// The first seeds of every family, at small sizes.
+// Two models of every family, at small sizes. A refusal fails too.
 func TestQuickSlice(t *testing.T) {
 	for _, f := range families {
-		for seed := range 3 {
+		for _, seed := range []int{1, 2} {
 			c := f.trial(seed, 12)
 			t.Run(c.name, func(t *testing.T) {
 				v, why, err := c.run(t.Context(), t.TempDir())

@@ -39,7 +39,7 @@ func gammaPoisson(s *script) oracle {
 	s.column("y", y)
 	a, b := s.lognormal("a", 2, 1.5), s.lognormal("b", 2/s.unit, 1.5)
 	rate := pick(s, `gamma("rate[%d]" % i, a, b)`, `gamma("rate[%d]" % i, a, scale = 1 / b)`)
-	s.each("y", fmt.Sprintf(`poisson("y[%%d]" %% i, rate = %s * %v, observed = y[i])`, rate, exposure))
+	s.each(fmt.Sprintf(`poisson("y[%%d]" %% i, rate = %s * %v, observed = y[i])`, rate, exposure))
 
 	given := func(u, v float64) (float64, []law) {
 		a, b := math.Exp(u), math.Exp(v)
@@ -61,7 +61,7 @@ func betaBinomial(s *script) oracle {
 	}
 	s.column("y", y)
 	m, k := s.beta("m", 1, 1), s.lognormal("k", 10, 1.5)
-	s.each("y", `p = beta("p[%d]" % i, m * k, (1 - m) * k)`, fmt.Sprintf(`binomial("y[%%d]" %% i, %v, p = p, observed = y[i])`, trials))
+	s.each(`p = beta("p[%d]" % i, m * k, (1 - m) * k)`, fmt.Sprintf(`binomial("y[%%d]" %% i, %v, p = p, observed = y[i])`, trials))
 
 	given := func(u, v float64) (float64, []law) {
 		a, b := sigmoid(u)*math.Exp(v), sigmoid(-u)*math.Exp(v)
@@ -110,7 +110,7 @@ func countRegression(s *script) oracle {
 	s.column("y", y)
 	wide := pick(s, 2.5, 10, 100)
 	a, b := s.normal("a", 0, wide), s.normal("b", 0, wide/s.unit)
-	s.each("y", fmt.Sprintf(l.call, "a + b * x[i]"))
+	s.each(fmt.Sprintf(l.call, "a + b * x[i]"))
 
 	given := func(a, b float64) (logP float64, _ []law) {
 		for i := range y {
@@ -131,7 +131,7 @@ func normalEffects(s *script) oracle {
 	s.prior(`tau = normal("tau", 0, sd = 1)` + "\nbetween(tau, low = 0)")
 	mu, tau := s.normal("mu", 0, 2), axis{"tau", span(13, 0, 6), distuv.UnitNormal.LogProb, identity}
 	s.line("eta = [%s for i in range(len(y))]", s.latent("eta", "mu", scale{sd: "tau", argument: "sd = tau"}))
-	s.each("y", fmt.Sprintf(l.call, "eta[i]"))
+	s.each(fmt.Sprintf(l.call, "eta[i]"))
 	name := s.report("eta", 0)
 
 	values := slices.Sorted(slices.Values(y))

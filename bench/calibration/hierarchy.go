@@ -24,9 +24,9 @@ func hierarchy(s *script) oracle {
 	s.column("y", y)
 	s.column("group", group)
 	s.normal("mu", s.offset, wide)
-	tau, sigma := s.scale("tau", max(spread, s.unit)), s.maybeScale("sigma", s.unit, s.unit)
+	tau, sigma := s.scale("tau", max(spread, s.unit)), s.noise()
 	s.line("theta = [%s for i in range(%d)]", s.latent("theta", "mu", tau), groups)
-	s.each("y", reading("theta[group[i]]", sigma))
+	s.each(reading("theta[group[i]]", sigma))
 	names := []string{"mu", s.report("theta", 0), s.report("theta", groups-1)}
 
 	given := func(u, v float64) (float64, []law) {

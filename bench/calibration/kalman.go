@@ -80,5 +80,5 @@ func (s *script) chain(read string, steps ...string) {
 		s.line("    %s", read)
 		return
 	}
-	s.each("y", read)
+	s.each(read)
 }

@@ -50,7 +50,7 @@ var (
 	only    = flag.String("only", "", "a `regexp` that picks families by the start of their names")
 	except  = flag.String("except", "^$", "a `regexp` that leaves out the models whose description it matches")
 	largest = flag.Int("largest", 3000, "cut larger models down to this size")
-	verbose = flag.Bool("v", false, "print the right answers' times too")
+	verbose = flag.Bool("v", false, "print the time that each right answer took")
 	save    = flag.String("save", "", "write each model's script, headed by its right answer, to this `directory`")
 )
 

@@ -26,10 +26,10 @@ func mirror(s *script) oracle {
 	}
 	y := s.normals(n, s.offset+s.unit*f(truth), s.unit)
 	s.column("y", y)
-	sigma := s.maybeScale("sigma", s.unit, s.unit)
-	s.each("y", reading(fmt.Sprintf("%v + %v * %s", s.offset, s.unit, mean), sigma))
+	sigma := s.noise()
+	s.each(reading(fmt.Sprintf("%v + %v * %s", s.offset, s.unit, mean), sigma))
 
-	// The two modes are equally sharp, so the nodes must hold both from the start.
+	// Refinement could pass over a sharp mode, so the first nodes are dense around both.
 	a.nodes = append(a.nodes, span(201, truth-0.5, truth+0.5)...)
 	a.nodes = append(a.nodes, span(201, -truth-0.5, -truth+0.5)...)
 	slices.Sort(a.nodes)
@@ -53,8 +53,8 @@ func product(s *script, a axis, n int, truth float64) oracle {
 	y := s.normals(n, s.offset+s.unit*truth, s.unit)
 	s.column("y", y)
 	s.normal("b", 0, 3*s.unit)
-	sigma := s.maybeScale("sigma", s.unit, s.unit)
-	s.each("y", reading(fmt.Sprint(s.offset, " + a * b"), sigma))
+	sigma := s.noise()
+	s.each(reading(fmt.Sprint(s.offset, " + a * b"), sigma))
 
 	logLikelihood, centre := pooled(y), stat.Mean(y, nil)
 	given := func(a, v float64) (float64, []law) {
@@ -72,7 +72,7 @@ func loading(s *script, a axis, n int, truth float64) oracle {
 	s.column("y", y)
 	s.normal("m", 0, 1)
 	s.line("x = [%s for i in range(len(y))]", s.latent("x", "m", fixed(1)))
-	s.each("y", reading(fmt.Sprintf("%v + %v * a * x[i]", s.offset, s.unit), fixed(s.unit)))
+	s.each(reading(fmt.Sprintf("%v + %v * a * x[i]", s.offset, s.unit), fixed(s.unit)))
 	names := []string{"m", s.report("x", 0)}
 
 	given := func(a, _ float64) (float64, []law) {

@@ -32,14 +32,14 @@ func mixture(s *script) oracle {
 	read := reading("select(z, [m0, m1])", fixed(s.unit))
 	switch s.choose("bernoulli", "categorical", "arithmetic", "summed out") {
 	case "bernoulli":
-		s.each("y", `z = bernoulli("z[%d]" % i, p = w)`, read)
+		s.each(`z = bernoulli("z[%d]" % i, p = w)`, read)
 	case "categorical":
-		s.each("y", `z = categorical("z[%d]" % i, [1 - w, w])`, read)
+		s.each(`z = categorical("z[%d]" % i, [1 - w, w])`, read)
 	case "arithmetic":
-		s.each("y", `z = bernoulli("z[%d]" % i, p = w)`, reading("m0 + z * (m1 - m0)", fixed(s.unit)))
+		s.each(`z = bernoulli("z[%d]" % i, p = w)`, reading("m0 + z * (m1 - m0)", fixed(s.unit)))
 	default:
 		names = nil
-		s.each("y", fmt.Sprintf("a, b = [-0.5 * pow((y[i] - m) / %v, 2) for m in [m0, m1]]", s.unit),
+		s.each(fmt.Sprintf("a, b = [-0.5 * pow((y[i] - m) / %v, 2) for m in [m0, m1]]", s.unit),
 			fmt.Sprintf("potential(a + log(1 - w) + softplus(b - a + log(w / (1 - w))) - log(%v * sqrt(2 * pi)))", s.unit))
 	}
 

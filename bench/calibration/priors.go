@@ -63,7 +63,7 @@ func (s *script) scale(name string, typical float64) scale {
 	case "exponential":
 		s.prior("%s = exponential(%[1]q, scale = %v)", name, width)
 		c.logPrior = onLog(distuv.Exponential{Rate: 1 / width}, 0)
-	case "lognormal": // wider on a precision, its moments would come from beyond the grid
+	case "lognormal":
 		sd := pick(s, 1.0, 2, 3)
 		s.prior("%s = lognormal(%[1]q, %v, %v)", name, centre, sd)
 		c.logPrior = distuv.Normal{Mu: centre, Sigma: sd}.LogProb
@@ -79,12 +79,12 @@ func (s *script) scale(name string, typical float64) scale {
 	return c
 }
 
-// maybeScale returns a scale that is unknown half of the time, and otherwise fixed at the truth.
-func (s *script) maybeScale(name string, typical, truth float64) scale {
+// noise returns the readings' scale: the unit half of the time, and otherwise an unknown "sigma".
+func (s *script) noise() scale {
 	if s.coin() {
-		return fixed(truth)
+		return fixed(s.unit)
 	}
-	return s.scale(name, typical)
+	return s.scale("sigma", s.unit)
 }
 
 // normal declares a normal variable.

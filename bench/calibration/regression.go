@@ -29,7 +29,7 @@ func errorsInVariables(s *script) oracle {
 	s.normal("a", s.offset, wide)
 	b, sigma := s.normal("b", 0, wide), s.scale("sigma", s.unit)
 	s.line("x = [%s for i in range(len(y))]", s.latent("x", "0", fixed(1)))
-	s.each("y", fmt.Sprintf(`normal("w[%%d]" %% i, x[i], sd = %v, observed = w[i])`, blur), reading("a + b * x[i]", sigma))
+	s.each(fmt.Sprintf(`normal("w[%%d]" %% i, x[i], sd = %v, observed = w[i])`, blur), reading("a + b * x[i]", sigma))
 	names := []string{"a", s.report("x", 0)}
 
 	x, logW := make([]estimate, n), 0.0
@@ -67,7 +67,7 @@ func ridge(s *script) oracle {
 	s.column("y", y)
 	tau, sigma := s.scale("tau", s.unit), s.scale("sigma", s.unit)
 	s.line("beta = [%s for i in range(%d)]", s.latent("beta", "0", tau), p)
-	s.each("y", reading(fmt.Sprint(s.offset, " + dot(X[i], beta)"), sigma))
+	s.each(reading(fmt.Sprint(s.offset, " + dot(X[i], beta)"), sigma))
 	names := []string{s.report("beta", 0)}
 
 	return func() answer {

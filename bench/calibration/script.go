@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -67,9 +66,9 @@ func (s *script) column(name string, values []float64) {
 	s.data = append(s.data, name+" = "+list)
 }
 
-// each writes a loop in which i runs over a column's rows, forwards or backwards.
-func (s *script) each(column string, statements ...string) {
-	s.line(pick(s, "for i in range(len(%s)):", "for i in reversed(range(len(%s))):"), column)
+// each writes a loop in which i runs over the readings y, forwards or backwards.
+func (s *script) each(statements ...string) {
+	s.line("for i in %s:", pick(s, "range(len(y))", "reversed(range(len(y)))"))
 	for _, statement := range statements {
 		s.line("    %s", statement)
 	}
@@ -109,11 +108,6 @@ func (s *script) normals(n int, mean, sd float64) []float64 {
 		x[i] = mean + sd*s.NormFloat64()
 	}
 	return x
-}
-
-// logUniform returns a draw between two positive numbers.
-func (s *script) logUniform(low, high float64) float64 {
-	return low * math.Pow(high/low, s.Float64())
 }
 
 // text ends the script: it shuffles the priors, and may put an unrelated part among them.

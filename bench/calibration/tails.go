@@ -21,11 +21,11 @@ func tails(s *script) oracle {
 	mu, sigma := s.normal("mu", s.offset, s.unit*pick(s, 10.0, 1000)), s.scale("sigma", s.unit)
 	var names []string
 	if s.choose("student_t", "scale mixture") == "student_t" {
-		s.each("y", fmt.Sprintf(`student_t("y[%%d]" %% i, %v, mu, %s, observed = y[i])`, df, sigma.sd))
+		s.each(fmt.Sprintf(`student_t("y[%%d]" %% i, %v, mu, %s, observed = y[i])`, df, sigma.sd))
 	} else {
 		names = []string{"w[0]"}
 		noise := fmt.Sprintf(pick(s, "sd = %s / sqrt(w)", "precision = w / pow(%s, 2)"), sigma.sd)
-		s.each("y", fmt.Sprintf(`w = gamma("w[%%d]" %% i, %v, %[1]v)`, df/2), reading("mu", scale{argument: noise}))
+		s.each(fmt.Sprintf(`w = gamma("w[%%d]" %% i, %v, %[1]v)`, df/2), reading("mu", scale{argument: noise}))
 	}
 
 	given := func(mu, v float64) (float64, []law) {

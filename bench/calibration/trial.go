@@ -26,8 +26,8 @@ const (
 
 var levels = []float64{0.05, 0.95}
 
-// A marginal summarises one variable's posterior. For a discrete variable, of two
-// states, only the mean and the deviation count.
+// A marginal summarises one variable's posterior. A discrete variable has two
+// states, and only its mean is scored: the probability of the second.
 type marginal struct {
 	name     string
 	mean, sd float64
