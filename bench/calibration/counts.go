@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/integrate"
+	"gonum.org/v1/gonum/stat/combin"
 	"gonum.org/v1/gonum/stat/distuv"
 )
 
@@ -78,7 +79,7 @@ func betaBinomial(s *script) oracle {
 type link struct {
 	call    string // a format for the statement that observes y[i], given η
 	draw    func(eta float64) float64
-	logProb func(y, eta float64) float64
+	logProb func(y float64) func(eta float64) float64
 }
 
 // link picks Poisson counts of log rate η, or binomial ones of logit η.
@@ -87,14 +88,20 @@ func (s *script) link() link {
 		return link{
 			`poisson("y[%%d]" %% i, ` + pick(s, "log_rate = %s", "rate = exp(%s)") + ", observed = y[i])",
 			func(eta float64) float64 { return distuv.Poisson{Lambda: math.Exp(eta), Src: s}.Rand() },
-			func(y, eta float64) float64 { return y*eta - math.Exp(eta) - lgamma(y+1) },
+			func(y float64) func(float64) float64 {
+				logFactorial := lgamma(y + 1)
+				return func(eta float64) float64 { return y*eta - math.Exp(eta) - logFactorial }
+			},
 		}
 	}
 	n := pick(s, 1.0, 5, 20)
 	return link{
 		fmt.Sprintf(`binomial("y[%%%%d]" %%%% i, %v, %s, observed = y[i])`, n, pick(s, "logit = %s", "p = sigmoid(%s)")),
 		func(eta float64) float64 { return distuv.Binomial{N: n, P: sigmoid(eta), Src: s}.Rand() },
-		func(y, eta float64) float64 { return y*eta - n*softplus(eta) - lbeta(y+1, n-y+1) - math.Log(n+1) },
+		func(y float64) func(float64) float64 {
+			logWays := combin.LogGeneralizedBinomial(n, y)
+			return func(eta float64) float64 { return y*eta - n*softplus(eta) + logWays }
+		},
 	}
 }
 
@@ -112,9 +119,13 @@ func countRegression(s *script) oracle {
 	a, b := s.normal("a", 0, wide), s.normal("b", 0, wide/s.unit)
 	s.each(fmt.Sprintf(l.call, "a + b * x[i]"))
 
+	logProbs := make([]func(float64) float64, len(y))
+	for i := range y {
+		logProbs[i] = l.logProb(y[i])
+	}
 	given := func(a, b float64) (logP float64, _ []law) {
 		for i := range y {
-			logP += l.logProb(y[i], a+b*x[i])
+			logP += logProbs[i](a + b*x[i])
 		}
 		return logP, nil
 	}
@@ -144,9 +155,10 @@ func normalEffects(s *script) oracle {
 	given := func(mu, tau float64) (logP float64, laws []law) {
 		etas, density := make([]float64, len(z)), make([]float64, len(z))
 		for _, k := range values {
+			logProb := l.logProb(k)
 			for j := range z {
 				etas[j] = mu + max(tau, 1e-9)*z[j]
-				density[j] = math.Exp(l.logProb(k, etas[j]) - z[j]*z[j]/2)
+				density[j] = math.Exp(logProb(etas[j]) - z[j]*z[j]/2)
 			}
 			logP += repeats[k] * math.Log(integrate.Trapezoidal(z, density)/math.Sqrt(2*math.Pi))
 			if k == y[0] {

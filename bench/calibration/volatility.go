@@ -13,10 +13,13 @@ import (
 // in it: returns of variance exp(xₜ), or counts. The deviation q may be unknown.
 func volatility(s *script) oracle {
 	rho, step := pick(s, 0.5, 0.9, 0.95), pick(s, 0.25, 0.4)
+	s.prior("unit = %v", s.unit)
 	l := link{
-		fmt.Sprintf(`normal("y[%%%%d]" %%%% i, 0, %s, observed = y[i])`, fmt.Sprintf(pick(s, "sd = %v * exp(%%s / 2)", "var = pow(%v, 2) * exp(%%s)"), s.unit)),
+		`normal("y[%%d]" %% i, 0, ` + pick(s, "sd = unit * exp(%s / 2)", "var = unit * unit * exp(%s)") + ", observed = y[i])",
 		func(x float64) float64 { return s.unit * math.Exp(x/2) * s.NormFloat64() },
-		func(y, x float64) float64 { return logNormal(y, 0, s.unit*s.unit*math.Exp(x)) },
+		func(y float64) func(float64) float64 {
+			return func(x float64) float64 { return logNormal(y, 0, s.unit*s.unit*math.Exp(x)) }
+		},
 	}
 	if s.choose("returns", "counts") == "counts" {
 		l = s.link()
@@ -39,7 +42,7 @@ func volatility(s *script) oracle {
 		const nodes, reach = 201, 10
 		grid, width := span(nodes, -reach, reach), 2.0*reach/(nodes-1)
 		readings := mat.NewDense(len(y), nodes, nil)
-		readings.Apply(func(t, j int, _ float64) float64 { return math.Exp(l.logProb(y[t], grid[j])) }, readings)
+		readings.Apply(func(t, j int, _ float64) float64 { return math.Exp(l.logProb(y[t])(grid[j])) }, readings)
 		given := func(q, _ float64) (float64, []law) {
 			move, density := mat.NewDense(nodes, nodes, nil), make([]float64, nodes)
 			move.Apply(func(to, from int, _ float64) float64 {
