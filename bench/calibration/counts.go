@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/integrate"
 	"gonum.org/v1/gonum/stat/combin"
@@ -145,9 +144,7 @@ func normalEffects(s *script) oracle {
 	s.each(fmt.Sprintf(l.call, "eta[i]"))
 	name := s.report("eta", 0)
 
-	values := slices.Sorted(slices.Values(y))
-	values = slices.Compact(values)
-	repeats := map[float64]float64{}
+	values, repeats := union(y), map[float64]float64{}
 	for _, k := range y {
 		repeats[k]++
 	}

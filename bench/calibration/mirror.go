@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/stat"
 )
@@ -12,7 +11,7 @@ import (
 func mirror(s *script) oracle {
 	n, truth := max(s.size, 5), pick(s, 0.5, 2, 5)
 	a := s.normal("a", pick(s, 0, 0, 0.5, 2), 3)
-	a.nodes = slices.Concat([]float64{-40, -20}, span(81, -10, 10), []float64{20, 40})
+	a.nodes = union([]float64{-40, -20, 20, 40}, span(81, -10, 10))
 	kind := s.choose("square", "abs", "product", "loading")
 	if kind == "loading" {
 		return loading(s, a, n, truth)
@@ -30,9 +29,7 @@ func mirror(s *script) oracle {
 	s.each(reading(fmt.Sprintf("%v + %v * %s", s.offset, s.unit, mean), sigma))
 
 	// Refinement could pass over a sharp mode, so the first nodes are dense around both.
-	a.nodes = append(a.nodes, span(201, truth-0.5, truth+0.5)...)
-	a.nodes = append(a.nodes, span(201, -truth-0.5, -truth+0.5)...)
-	slices.Sort(a.nodes)
+	a.nodes = union(a.nodes, span(201, truth-0.5, truth+0.5), span(201, -truth-0.5, -truth+0.5))
 	logLikelihood := pooled(y)
 	given := func(a, v float64) (float64, []law) {
 		return logLikelihood(s.offset+s.unit*f(a), sigma.variance(v)), nil

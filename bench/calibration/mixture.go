@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat/distuv"
@@ -64,7 +63,6 @@ func mixture(s *script) oracle {
 // location declares a normal variable about the offset, with nodes close enough to find each of several modes.
 func (s *script) location(name string) axis {
 	a := s.normal(name, s.offset, 10*s.unit)
-	low, high := s.offset-12*s.unit, s.offset+12*s.unit
-	a.nodes = slices.Concat(clip(a.nodes, a.nodes[0]-s.unit, low-s.unit), span(49, low, high), clip(a.nodes, high+s.unit, s.offset+500*s.unit))
+	a.nodes = union(a.nodes, span(49, s.offset-12*s.unit, s.offset+12*s.unit))
 	return a
 }

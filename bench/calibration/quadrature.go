@@ -30,7 +30,7 @@ type node struct {
 // share times the squared change in the log-density across it exceeds mostError.
 const (
 	mostShare = 0.04
-	mostError = 4e-4
+	mostError = 2e-4
 )
 
 // known is the axis of an unknown that the script fixes at u.
@@ -40,8 +40,8 @@ func known(u float64) axis {
 
 func identity(u float64) float64 { return u }
 
-// quadrature integrates over two unknowns by the trapezoid rule, on a product grid
-// that it refines by their marginals. The names are those of the likelihood's laws.
+// quadrature integrates over two unknowns by the trapezoid rule, on a product grid that it
+// refines until it resolves the mass and every variance. The names are those of the likelihood's laws.
 func quadrature(a, b axis, f likelihood, names ...string) answer {
 	seen := map[[2]float64]node{}
 	at := func(u, v float64) node {
@@ -49,7 +49,7 @@ func quadrature(a, b axis, f likelihood, names ...string) answer {
 		if !ok {
 			n.logDensity, n.laws = f(u, v)
 			n.logDensity += a.logPrior(u) + b.logPrior(v)
-			if math.IsNaN(n.logDensity) {
+			if math.IsNaN(n.logDensity) { // as when two variances underflow
 				n.logDensity = math.Inf(-1)
 			}
 			seen[[2]float64{u, v}] = n
@@ -57,31 +57,20 @@ func quadrature(a, b axis, f likelihood, names ...string) answer {
 		return n
 	}
 	for {
-		wa, wb := trapezoid(a.nodes), trapezoid(b.nodes)
-		var grid []node
-		top := math.Inf(-1)
-		for _, u := range a.nodes {
-			for _, v := range b.nodes {
-				grid = append(grid, at(u, v))
-				top = max(top, grid[len(grid)-1].logDensity)
-			}
-		}
-		fa, fb, weights := make([]float64, len(wa)), make([]float64, len(wb)), make([]float64, len(grid))
-		for k, n := range grid {
-			i, j := k/len(wb), k%len(wb)
-			density := math.Exp(n.logDensity - top)
-			fa[i] += density * wb[j]
-			fb[j] += density * wa[i]
-			weights[k] = density * wa[i] * wb[j]
-		}
+		g := newGrid(a.nodes, b.nodes, at)
+		fa, fb := g.project(func(node) float64 { return 1 })
 		finerA, finerB := a.refine(fa), b.refine(fb)
-		if len(finerA) > len(wa) || len(finerB) > len(wb) {
-			a.nodes, b.nodes = finerA, finerB
+		for q := range names {
+			mean := g.blend(q).Mean()
+			va, vb := g.project(func(n node) float64 { return n.laws[q].Variance() + square(n.laws[q].Mean()-mean) })
+			finerA, finerB = append(finerA, a.midpoints(va, va, 0.25)...), append(finerB, b.midpoints(vb, vb, 0.25)...)
+		}
+		if len(finerA)+len(finerB) > 0 {
+			a.nodes, b.nodes = union(a.nodes, finerA), union(b.nodes, finerB)
 			continue
 		}
 
-		total := floats.Sum(weights)
-		ans := answer{logEvidence: top + math.Log(total)}
+		ans := answer{logEvidence: g.logIntegral}
 		if a.name != "" {
 			ans.marginals = append(ans.marginals, a.summarise(fa))
 		}
@@ -89,17 +78,66 @@ func quadrature(a, b axis, f likelihood, names ...string) answer {
 			ans.marginals = append(ans.marginals, b.summarise(fb))
 		}
 		for q, name := range names {
-			var m blend
-			for k, w := range weights {
-				if w > 1e-13*total {
-					m.weights = append(m.weights, w/total)
-					m.laws = append(m.laws, grid[k].laws[q])
-				}
-			}
-			ans.marginals = append(ans.marginals, summarise(name, m))
+			ans.marginals = append(ans.marginals, summarise(name, g.blend(q)))
 		}
 		return ans
 	}
+}
+
+// A grid is the posterior at each pair of nodes, by rows.
+type grid struct {
+	wa, wb      []float64 // the trapezoid weights
+	nodes       []node
+	masses      []float64 // they sum to 1
+	logIntegral float64
+}
+
+func newGrid(us, vs []float64, at func(u, v float64) node) grid {
+	g := grid{wa: trapezoid(us), wb: trapezoid(vs)}
+	for i, u := range us {
+		for j, v := range vs {
+			n := at(u, v)
+			g.nodes = append(g.nodes, n)
+			g.masses = append(g.masses, n.logDensity+math.Log(g.wa[i]*g.wb[j]))
+		}
+	}
+	g.logIntegral = floats.LogSumExp(g.masses)
+	for k, logMass := range g.masses {
+		g.masses[k] = math.Exp(logMass - g.logIntegral)
+	}
+	return g
+}
+
+// project integrates f times the posterior over each axis, and returns what is left on the other.
+func (g grid) project(f func(node) float64) (onA, onB []float64) {
+	onA, onB = make([]float64, len(g.wa)), make([]float64, len(g.wb))
+	for k, mass := range g.masses {
+		if mass > 0 {
+			i, j, term := k/len(g.wb), k%len(g.wb), mass*f(g.nodes[k])
+			onA[i] += term / g.wa[i]
+			onB[j] += term / g.wb[j]
+		}
+	}
+	return onA, onB
+}
+
+// blend returns the posterior of the likelihood's law q.
+func (g grid) blend(q int) blend {
+	var b blend
+	for k, mass := range g.masses {
+		if mass > 1e-16 {
+			b.weights = append(b.weights, mass)
+			b.laws = append(b.laws, g.nodes[k].laws[q])
+		}
+	}
+	return b
+}
+
+// union returns the distinct values, sorted.
+func union(lists ...[]float64) []float64 {
+	all := slices.Concat(lists...)
+	slices.Sort(all)
+	return slices.Compact(all)
 }
 
 // trapezoid returns the rule's weights. A single node has weight 1.
@@ -127,26 +165,27 @@ func (a axis) moments(density []float64) (mean float64, spread []float64) {
 	return mean, spread
 }
 
-// refine halves the intervals that are too coarse for the mass or for the variance.
+// refine returns the new nodes that the axis's own mass and variance need.
 func (a axis) refine(density []float64) []float64 {
-	w := trapezoid(a.nodes)
 	_, spread := a.moments(density)
-	mass, variance := floats.Dot(w, density), floats.Dot(w, spread)
-	nodes := slices.Clone(a.nodes)
+	return append(a.midpoints(density, density, 1), a.midpoints(spread, density, 0.25)...)
+}
+
+// midpoints returns those of the intervals that are too coarse for an integrand, which
+// varies about as fast as shape does. An importance below 1 allows coarser ones.
+func (a axis) midpoints(integrand, shape []float64, importance float64) []float64 {
+	total := floats.Dot(trapezoid(a.nodes), integrand)
+	var midpoints []float64
 	for i := 1; i < len(a.nodes); i++ {
 		width := a.nodes[i] - a.nodes[i-1]
-		share := width * max(density[i-1], density[i]) / mass
-		if variance > 0 {
-			share = max(share, width*max(spread[i-1], spread[i])/variance/4)
-		}
-		change := min(math.Abs(math.Log(density[i]/density[i-1])), 20)
+		share := importance * width * max(integrand[i-1], integrand[i]) / total
+		change := min(math.Abs(math.Log(shape[i]/shape[i-1])), 20)
 		coarse := share > mostShare || share*change*change > mostError
 		if coarse && width > 1e-14*math.Abs(a.nodes[i]) {
-			nodes = append(nodes, a.nodes[i]-width/2)
+			midpoints = append(midpoints, a.nodes[i]-width/2)
 		}
 	}
-	slices.Sort(nodes)
-	return nodes
+	return midpoints
 }
 
 func (a axis) summarise(density []float64) marginal {
