@@ -205,7 +205,7 @@ func (t *target) element(x *mixture, i, d int) (mean, variance int) {
 func (t *target) totalVariance(x *mixture, i, d int) float64 {
 	switch mean, variance := t.element(x, i, d); {
 	case t.States[t.Vars[i]] > 0:
-		return x.mean[mean] * (1 - x.mean[mean])
+		return max(0, x.mean[mean]*(1-x.mean[mean])) // rounding may take a probability past 1
 	case variance == none:
 		return x.variance[mean]
 	default:

@@ -20,10 +20,11 @@ type ensemble struct {
 	chains     []*chain
 	metric     *metric
 	step       float64
-	depths     int     // the most doublings of a trajectory
-	acceptance float64 // what the step size aims at
-	tunes      bool    // the target may change its coordinates
-	work       float64 // multiply-adds so far
+	depths     int      // the most doublings of a trajectory
+	acceptance float64  // what the step size aims at
+	tunes      bool     // the target may change its coordinates
+	work       float64  // multiply-adds so far
+	umbrella   umbrella // tilts the density, if it is not empty
 }
 
 // A stretch is what chains have drawn, by chain and then by iteration.
@@ -55,6 +56,7 @@ func (e *ensemble) advance(s *stretch, n int, adapt bool) error {
 	}
 	err := e.inLanes(chains, func(i int, score oracle) {
 		c, tuner := e.chains[i], &tuners[i/lanes]
+		score = e.umbrella.tilted(score)
 		c.score, c.metric, c.logP = score, e.metric, score(c.grad, c.point)
 		for _, point := range e.newPoints(n) {
 			acceptance := c.transition(math.Exp(tuner.logStep), e.depths)

@@ -227,6 +227,9 @@ func (e *ensemble) sample(precision, divergences float64) (draws *Draws, retry b
 		needed, wanted := shortfall(draws.Errors, precision)
 		if needed <= 1 && allowance == 0 {
 			allowance = min(max(tailWork*scale, 2*e.work), 8*e.work)
+			if len(e.modes) == 1 && len(heavyTails(draws)) > 0 {
+				allowance /= 2 // the umbrella takes as much again
+			}
 		}
 		repeat := (e.work - before) / float64(added) * float64(n) // the work of as many draws again
 		if allowance > 0 {
@@ -269,7 +272,7 @@ func rHatLimit(values int) float64 {
 	return 1.01
 }
 
-// finish checks where the chains met an undefined density, and adds the evidence.
+// finish checks where the chains met an undefined density, and adds the evidence and the tails.
 func (e *ensemble) finish(draws *Draws, s *stretch) error {
 	const rare = 0.002 // a share of the trajectories that no edge with mass would stop
 	if edges := slices.Concat(s.edges[:]...); float64(len(edges)) > rare*float64(len(draws.Points)) {
@@ -277,5 +280,8 @@ func (e *ensemble) finish(draws *Draws, s *stretch) error {
 			return err
 		}
 	}
-	return e.bridge(draws, s)
+	if err := e.bridge(draws, s); err != nil || len(e.modes) > 1 {
+		return err
+	}
+	return e.coverTails(draws, s.len())
 }
