@@ -143,3 +143,35 @@ func TestFisherFitIsExactForAGaussian(t *testing.T) {
 		t.Errorf("the squared distance is %v, want %v", got, want)
 	}
 }
+
+// exponentiated reports the exponential of its first coordinate.
+type exponentiated struct{ density }
+
+func (exponentiated) Report(points [][]float64) [][]float64 {
+	values := transpose(points)
+	vec.Exp(values[0], values[0])
+	return values
+}
+
+func TestChainsCoverAHeavyTail(t *testing.T) {
+	const sigma, runs = 1.2, 8
+	lognormal := exponentiated{density{20, 1e6, func(grad, x []float64) float64 { // at this cost, chains take few draws
+		vec.Affine(grad, -1/(sigma*sigma), x, 0)
+		return vec.Dot(grad, x) / 2
+	}}}
+	mean := math.Exp(sigma * sigma / 2)
+	sd := mean * math.Sqrt(math.Expm1(sigma*sigma))
+	for seed := range uint64(runs) {
+		run, err := New(t.Context(), lognormal, Settings{Seed: seed})
+		if err != nil {
+			t.Fatal(err)
+		}
+		draws, err := Hamiltonian(run)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if e := draws.Errors[0]; math.Abs(e.Mean-mean) > 0.1*sd || math.Abs(e.SD-sd) > 0.1*sd {
+			t.Errorf("seed %d: %v ± %v, want %v ± %v", seed, e.Mean, e.SD, mean, sd)
+		}
+	}
+}
