@@ -26,7 +26,8 @@ func withinMemory(ctx context.Context, main func() int) int {
 // limitMemory sets the collector for a heap that only grows, as a model's does,
 // and makes it work harder before "ulimit -v" is reached.
 func limitMemory() {
-	setSlack(40)
+	setSlack(800) // the first collection waits for 32 MB, so a small model has none
+	runtime.AddCleanup(new([64]byte), setSlack, 40)
 	if free, limited := addrspace.Free(); limited {
 		debug.SetMemoryLimit(max(free/2, 1<<24))
 	}

@@ -20,8 +20,9 @@ import (
 // with no such closed form has a draw in place of its mean.
 type moments struct {
 	*tape.Program
-	first []int32 // by position in Vars, and one more: its first output
-	noisy bool    // some output is a draw, or depends on one
+	first  []int32 // by position in Vars, and one more: its first output
+	noisy  bool    // some output is a draw, or depends on one
+	closed bool    // every variable has a closed form
 }
 
 // widestGaussian is the longest vector whose conditional covariance is written out.
@@ -39,7 +40,7 @@ func (n *nesting) compileMoments() *moments {
 			l.covariance(j, j) // in this order the recursion stays shallow
 		}
 	}
-	m := &moments{first: make([]int32, len(n.Vars)+1)}
+	m := &moments{first: make([]int32, len(n.Vars)+1), closed: true}
 	var outputs []node
 	marginals := n.marginals
 	for i, v := range n.Vars {
@@ -52,7 +53,7 @@ func (n *nesting) compileMoments() *moments {
 		case n.States[v] > 0:
 			outputs = append(outputs, n.probs[values[0]]...)
 		case layer == nil || len(values) > widestGaussian || slices.ContainsFunc(values, func(x node) bool { return places[x].layer != layer }):
-			outputs = append(outputs, values...)
+			outputs, m.closed = append(outputs, values...), false
 		default:
 			for _, x := range values {
 				outputs = append(outputs, layer.means[places[x].index])
@@ -94,9 +95,9 @@ type tally struct {
 // of them would not improve any variable's mean by much.
 func (t *target) mix(ctx context.Context, points [][]float64, weights []float64, precision float64, seed uint64) (*mixture, error) {
 	const (
-		shards, fewest, mostKept, keptNumbers = 4, 64, 8192, 1 << 24
-		mostDraws, cheap                      = 1 << 15, 3e8 // multiply-adds
-		free                                  = 3e7
+		shards, fewest, keptNumbers = 4, 64, 1 << 24
+		mostDraws, cheap            = 1 << 15, 3e8 // multiply-adds
+		free                        = 3e7
 	)
 	x := &mixture{moments: t.moments()}
 	outputs := x.Outputs()
@@ -104,6 +105,10 @@ func (t *target) mix(ctx context.Context, points [][]float64, weights []float64,
 		return x, nil
 	}
 	most := (len(points) + fewest - 1) / fewest * fewest
+	mostKept := 2048 // a closed form says far more than a draw
+	if x.noisy || !x.closed {
+		mostKept = 8192
+	}
 	if x.noisy {
 		most = max(most, int(min(cheap/float64(x.Size()), mostDraws))/fewest*fewest)
 	}
