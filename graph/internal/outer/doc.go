@@ -7,7 +7,7 @@
 //
 //	Expansion     tests that Gaussian on a few draws, and corrects it
 //	Importance    weighs draws of a Student mixture on the modes
-//	Hamiltonian   runs No-U-Turn chains in each mode, and bridges to the evidence
+//	Hamiltonian   runs No-U-Turn chains in each mode and its heavy tails, and bridges to the evidence
 //	Tempering     anneals from that mixture, and needs no gradient
 //
 // Each goes on until every reported value is as precise as was asked, and
