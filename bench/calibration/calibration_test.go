@@ -1,6 +1,7 @@
 package main
 
 import (
+	"slices"
 	"strings"
 	"testing"
 )
@@ -20,6 +21,15 @@ func TestQuickSlice(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+// Along a long chain, rounding takes the probability of some all but certain state past 1.
+func TestLongHiddenMarkovModel(t *testing.T) {
+	markov := families[slices.IndexFunc(families, func(f family) bool { return f.name == "markov" })]
+	c := markov.trial(1010, 3000)
+	if v, why, err := c.run(t.Context(), t.TempDir()); err != nil || v != right {
+		t.Errorf("%s (%s): %s %v", v, c.description, why, err)
 	}
 }
 
