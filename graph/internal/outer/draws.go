@@ -66,6 +66,11 @@ func errorOf(x, w []float64, standardError func(centred []float64) float64) Erro
 	return e
 }
 
+// momentsOf returns the mean and deviation of equally weighted draws. Its errors mean nothing.
+func momentsOf(x []float64) Error {
+	return errorOf(x, nil, func([]float64) float64 { return 1 })
+}
+
 // weightedErrors returns the errors of independent, weighted draws.
 func weightedErrors(values [][]float64, w []float64) []Error {
 	errors := make([]Error, len(values))
@@ -162,7 +167,7 @@ func clipTails(x []float64, e *Error) []float64 {
 	for i, v := range x {
 		clipped[i] = max(low, min(v, high))
 	}
-	if errorOf(clipped, nil, func([]float64) float64 { return 1 }).SD > math.Sqrt(mostOfVariance)*e.SD {
+	if momentsOf(clipped).SD > math.Sqrt(mostOfVariance)*e.SD {
 		return nil
 	}
 	return clipped

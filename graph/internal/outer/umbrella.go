@@ -81,7 +81,7 @@ func (e *ensemble) newUmbrella(draws *Draws) umbrella {
 		for i, x := range draws.Points {
 			along[i] = vec.Dot(u[k].slope, x)
 		}
-		scale := tiltPerSD / errorOf(along, nil, func([]float64) float64 { return 1 }).SD
+		scale := tiltPerSD / momentsOf(along).SD
 		vec.Affine(u[k].slope, scale, u[k].slope, 0)
 		vec.Affine(along, scale, along, 0)
 		u[k].level = vec.LogSumExp(along) - math.Log(n/float64(len(u))) // the tails get half the draws
@@ -103,7 +103,7 @@ func (e *ensemble) towardsTail(points [][]float64, z []float64) []float64 {
 		for i := range z {
 			response[i] = max(-clip, min(f(z[i]), clip))
 		}
-		own := errorOf(response, nil, func([]float64) float64 { return 1 })
+		own := momentsOf(response)
 		slope, y := make([]float64, e.Dim()), make([]float64, e.Dim())
 		for i, x := range points {
 			e.metric.distance(x, y)
